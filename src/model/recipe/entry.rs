@@ -6,6 +6,7 @@ use reqwest::header::{HeaderName, HeaderValue};
 use serde::{Deserialize, Serialize};
 
 use super::Template;
+use super::parse::{check_package, web_url};
 use crate::base::digest::Digest;
 use crate::base::error::bail;
 use crate::model::go_version::GoVersion;
@@ -157,7 +158,7 @@ impl WrittenEntry {
         Ok(match (self.path.take(), self.go.take(), self.url.take(), self.image.take()) {
             (Some(path), None, None, None) => Source::Path(path),
             (None, Some(package), None, None) => {
-                super::parse::check_package(&package)?;
+                check_package(&package)?;
                 Source::Go(GoPackage {
                     package,
                     module: self.module.take(),
@@ -205,16 +206,6 @@ fn check_headers(headers: &BTreeMap<String, String>) -> Result<()> {
         }
     }
     Ok(())
-}
-
-pub(super) fn web_url(text: String) -> Result<String> {
-    match reqwest::Url::parse(&text) {
-        Ok(url) if url.password().is_some() || !url.username().is_empty() => {
-            bail!("a URL in a recipe is published in reports, so it may hold no login; put that in ~/.netrc")
-        }
-        Ok(url) if matches!(url.scheme(), "http" | "https") => Ok(text),
-        _ => bail!("{text:?} is not an http or https URL"),
-    }
 }
 
 impl TryFrom<WrittenEntry> for Entry {

@@ -139,10 +139,20 @@ pub(super) fn stamps<'de, D: Deserializer<'de>>(input: D) -> Result<BTreeMap<Str
     Ok(stamps)
 }
 
+pub(super) fn web_url(text: String) -> Result<String> {
+    match reqwest::Url::parse(&text) {
+        Ok(url) if url.password().is_some() || !url.username().is_empty() => {
+            bail!("a URL in a recipe is published in reports, so it may hold no login; put that in ~/.netrc")
+        }
+        Ok(url) if matches!(url.scheme(), "http" | "https") => Ok(text),
+        _ => bail!("{text:?} is not an http or https URL"),
+    }
+}
+
 pub(super) fn mirrors<'de, D: Deserializer<'de>>(input: D) -> Result<BTreeMap<String, String>, D::Error> {
     checked(input, |mirrors: &BTreeMap<String, String>| {
         for url in mirrors.keys().chain(mirrors.values()) {
-            super::entry::web_url(url.clone())?;
+            web_url(url.clone())?;
         }
         Ok(())
     })

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
+use super::walk::files_below;
 use crate::base::files::folder_of;
 
 /// What cgo can include or link from any folder.
@@ -57,7 +58,7 @@ fn named_by_flags(package: &Path, flags: &str) -> Vec<PathBuf> {
 }
 
 pub(super) fn c_files_below(folder: &Path) -> impl Iterator<Item = PathBuf> {
-    super::module::files_below(folder).into_iter().filter(|file| is_c_file(file))
+    files_below(folder).into_iter().filter(|file| is_c_file(file))
 }
 
 pub(super) fn is_c_file(file: &Path) -> bool {

@@ -9,6 +9,7 @@ mod module;
 mod program;
 mod sources;
 mod toolchain;
+mod walk;
 
 pub(crate) use cgo::{MINGW, c_compiler, c_compiler_for, c_compiler_of};
 pub(crate) use compiler::Compiler;
