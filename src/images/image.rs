@@ -8,6 +8,7 @@ use super::stored::Stored;
 use crate::Result;
 use crate::base::digest::Digest;
 use crate::base::error::bail;
+use crate::io::archive::Format;
 use crate::io::pack::Content;
 use crate::io::store::Blob;
 use crate::model::document::Document;
@@ -88,6 +89,22 @@ impl Part {
         self.scanned.is_some() || !matches!(self.bytes, Stored::Nowhere)
     }
 
+    /// Its compression, if it was read from an archive.
+    pub fn format(&self) -> Option<Format> {
+        Some(self.scanned.as_ref()?.format)
+    }
+
+    pub fn is_raw(&self) -> bool {
+        self.format() == Some(Format::Plain)
+    }
+
+    pub fn is_foreign(&self) -> bool {
+        let media_type = &self.descriptor.media_type;
+        !oci::urls(&self.descriptor).is_empty()
+            || media_type.contains("foreign")
+            || media_type.contains("nondistributable")
+    }
+
     pub fn blob(&self) -> Result<&Blob> {
         let Stored::Blob(blob) = &self.bytes else { bail!("{} is not at hand", self.digest) };
         Ok(blob)
@@ -133,6 +150,11 @@ impl Image {
     /// Whether a node could run it, unlike an artifact or an attestation.
     pub fn is_runnable(&self) -> bool {
         !self.is_artifact && !self.platform.as_ref().is_some_and(Platform::is_attestation)
+    }
+
+    /// Whether a registry should get it under another manifest.
+    pub fn needs_converting(&self) -> bool {
+        !self.is_artifact && self.layers.iter().any(|layer| layer.is_raw() || layer.is_foreign())
     }
 
     pub fn is_for(&self, os: &Os) -> bool {

@@ -12,14 +12,14 @@ use crate::io::pack::{Codec, Compression, Packer, content_of_layer};
 use crate::io::session::Session;
 use crate::io::store::Blob;
 use crate::model::document::Document;
-use crate::model::oci::{self, media};
+use crate::model::oci::media;
 
 /// Converts the shipment's images in place, and gives the manifest or index that its name is to point at.
 pub(super) fn convert(session: &Session, shipment: &mut Shipment) -> Result<Document> {
     let Shipment { tree, kept, is_exact, .. } = shipment;
     // Some registries refuse an index that mixes Docker's manifests with OCI's.
     let joins_docker = !kept.is_empty() && kept.iter().all(|entry| entry.media_type == media::DOCKER_MANIFEST);
-    if !*is_exact && (joins_docker || tree.images.iter().any(needs_converting)) {
+    if !*is_exact && (joins_docker || tree.images.iter().any(Image::needs_converting)) {
         // Attestations speak of the old digests.
         tree.images.retain(Image::is_runnable);
         for image in &mut tree.images {
@@ -39,30 +39,11 @@ pub(super) fn convert(session: &Session, shipment: &mut Shipment) -> Result<Docu
     Ok(ImageTree::joining(runnable, kept.clone())?.root)
 }
 
-pub(super) fn needs_converting(image: &Image) -> bool {
-    !image.is_artifact && image.layers.iter().any(|layer| is_raw(layer) || is_foreign(layer))
-}
-
-fn format_of(layer: &Part) -> Option<Format> {
-    Some(layer.scanned.as_ref()?.format)
-}
-
-fn is_raw(layer: &Part) -> bool {
-    format_of(layer) == Some(Format::Plain)
-}
-
-fn is_foreign(layer: &Part) -> bool {
-    let media_type = &layer.descriptor.media_type;
-    !oci::urls(&layer.descriptor).is_empty()
-        || media_type.contains("foreign")
-        || media_type.contains("nondistributable")
-}
-
 /// Raw layers become gzip, and foreign ones ordinary: an offline node would wait on their URLs.
 fn convert_image(session: &Session, image: &mut Image, wants_docker: bool) -> Result<()> {
-    let has_zstd = image.layers.iter().any(|layer| format_of(layer) == Some(Format::Zstd));
+    let has_zstd = image.layers.iter().any(|layer| layer.format() == Some(Format::Zstd));
     let becomes_docker = wants_docker && !has_zstd && image.manifest.media_type != media::DOCKER_MANIFEST;
-    if !becomes_docker && !needs_converting(image) {
+    if !becomes_docker && !image.needs_converting() {
         return Ok(());
     }
     let mut manifest: Value = serde_json::from_slice(&image.manifest.bytes)?;
@@ -72,15 +53,15 @@ fn convert_image(session: &Session, image: &mut Image, wants_docker: bool) -> Re
     }
     let is_docker = manifest["mediaType"] == media::DOCKER_MANIFEST;
     for (index, layer) in image.layers.iter_mut().enumerate() {
-        if !(becomes_docker || is_raw(layer) || is_foreign(layer)) {
+        if !(becomes_docker || layer.is_raw() || layer.is_foreign()) {
             continue;
         }
-        let media_type = match format_of(layer) {
+        let media_type = match layer.format() {
             Some(Format::Zstd) => media::ZSTD_LAYER,
             _ if is_docker => media::DOCKER_GZIP_LAYER,
             _ => media::GZIP_LAYER,
         };
-        *layer = Part::of_blob(media_type, if is_raw(layer) { gzip(session, layer)? } else { layer.blob()?.clone() });
+        *layer = Part::of_blob(media_type, if layer.is_raw() { gzip(session, layer)? } else { layer.blob()?.clone() });
         let entry = manifest.pointer_mut(&format!("/layers/{index}")).context(|| "the manifest is malformed")?;
         *entry = json!(layer.descriptor);
     }

@@ -1,6 +1,5 @@
 //! Deciding what one name at the target should become.
 
-use super::convert::needs_converting;
 use super::names::TargetName;
 use crate::Result;
 use crate::base::digest::Digest;
@@ -59,7 +58,7 @@ pub(super) fn decide(session: &Session, name: &TargetName, force: bool) -> Resul
         );
     }
     // Original manifests that need no converting are what `--keep-digests` packs.
-    let is_kept = name.loaded.iter().all(|it| it.is_original) && !tree.images.iter().any(needs_converting);
+    let is_kept = name.loaded.iter().all(|it| it.is_original) && !tree.images.iter().any(Image::needs_converting);
     let is_exact = name.is_pinned || name.is_signed || is_kept || tree.is_artifact();
     let mut shipment =
         Box::new(Shipment { tree, is_exact, before: None, kept: Vec::new(), replaces: false, displaces_linux: false });

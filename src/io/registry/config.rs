@@ -3,16 +3,12 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use regex::Regex;
-use reqwest::Url;
-
-use super::credentials::Credentials;
-use super::entries::RegistriesFile;
-use crate::base::error::{Context, bail};
+use super::address::{Address, is_docker_hub};
+use super::entries::{HostSettings, RegistriesFile, RegistryMirror};
+use crate::base::error::Context;
 use crate::base::event::Reporter;
 use crate::base::files::folder_of;
-use crate::io::net::{self, Trust};
-use crate::model::name::{DOCKER_HUB, ImageName};
+use crate::io::net::Trust;
 use crate::{Error, Result};
 
 /// An entry that is at fault keeps its error until it is needed. A file from a node names paths that only the node has.
@@ -20,75 +16,6 @@ use crate::{Error, Result};
 pub(super) struct RegistryConfig {
     mirrors: BTreeMap<String, Result<RegistryMirror>>,
     hosts: BTreeMap<String, Result<HostSettings>>,
-}
-
-#[derive(Default)]
-pub(super) struct RegistryMirror {
-    pub endpoints: Vec<Address>,
-    pub rewrites: Vec<(Regex, String)>,
-}
-
-#[derive(Clone)]
-pub(super) struct HostSettings {
-    pub credentials: Option<Credentials>,
-    /// A fault in the TLS settings does not stop plain HTTP.
-    pub trust: Result<Trust>,
-}
-
-/// Where a registry's API is.
-#[derive(Clone, PartialEq, Eq, Hash)]
-pub(super) struct Address {
-    /// HTTPS, unless the address said otherwise.
-    pub url: Url,
-    pub has_scheme: bool,
-    /// With its port, if it was given one.
-    pub host: String,
-}
-
-impl Address {
-    /// A path takes the place of `/v2`, as it does on a node.
-    pub fn parse(text: &str) -> Result<Self> {
-        let (scheme, rest) = text.split_once("://").map_or((None, text), |(scheme, rest)| (Some(scheme), rest));
-        let mut url = net::parse_url(&format!("{}://{rest}", scheme.unwrap_or("https")))?;
-        if !url.username().is_empty() || url.password().is_some() {
-            bail!(
-                "a registry's address cannot hold a login";
-                "give it under `configs` in --registries, or in Docker's config.json"
-            );
-        }
-        let path = url.path().trim_end_matches('/').to_owned();
-        url.set_path(if path.is_empty() { "/v2" } else { &path });
-        let host = rest.split('/').next().unwrap_or(rest).to_owned();
-        if is_docker_hub(&host) {
-            url.set_host(Some("registry-1.docker.io")).map_err(Error::new)?;
-        }
-        Ok(Self { url, has_scheme: scheme.is_some(), host })
-    }
-
-    /// Whether this is the registry in the image's own name.
-    pub fn is_home_of(&self, image: &ImageName) -> bool {
-        self.host == image.registry || (is_docker_hub(&self.host) && is_docker_hub(&image.registry))
-    }
-}
-
-pub(super) fn is_docker_hub(host: &str) -> bool {
-    [DOCKER_HUB, "index.docker.io", "registry-1.docker.io"].contains(&host)
-}
-
-impl RegistryMirror {
-    /// The image's repository at an endpoint. The first rewrite that changes the name applies.
-    pub fn name_at(&self, endpoint: &Address, image: &ImageName) -> String {
-        if endpoint.is_home_of(image) {
-            return image.repository.clone();
-        }
-        for (pattern, replacement) in &self.rewrites {
-            let rewritten = pattern.replace_all(&image.repository, replacement);
-            if rewritten != image.repository {
-                return rewritten.into_owned();
-            }
-        }
-        image.repository.clone()
-    }
 }
 
 impl RegistryConfig {

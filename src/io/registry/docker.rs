@@ -7,7 +7,7 @@ use std::path::Path;
 use serde_json::Value;
 use xshell::{Shell, cmd};
 
-use super::config::is_docker_hub;
+use super::address::is_docker_hub;
 use super::credentials::Credentials;
 use crate::Result;
 use crate::base::env::Env;

@@ -8,9 +8,10 @@ use reqwest::header::WWW_AUTHENTICATE;
 use reqwest::{Method, RequestBuilder, Response, StatusCode, Url};
 use serde::Deserialize;
 
-use super::config::{Address, HostSettings};
+use super::address::Address;
 use super::credentials::Credentials;
 use super::docker;
+use super::entries::HostSettings;
 use super::outage::Outages;
 use crate::base::env::Env;
 use crate::base::files::DOCUMENT_LIMIT;

@@ -9,12 +9,42 @@ use regex::Regex;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::config::{Address, HostSettings, RegistryMirror};
+use super::address::Address;
 use super::credentials::Credentials;
 use crate::Result;
 use crate::base::error::{Context, bail};
 use crate::base::files::read_text;
 use crate::io::net::Trust;
+use crate::model::name::ImageName;
+
+#[derive(Default)]
+pub(super) struct RegistryMirror {
+    pub endpoints: Vec<Address>,
+    pub rewrites: Vec<(Regex, String)>,
+}
+
+#[derive(Clone)]
+pub(super) struct HostSettings {
+    pub credentials: Option<Credentials>,
+    /// A fault in the TLS settings does not stop plain HTTP.
+    pub trust: Result<Trust>,
+}
+
+impl RegistryMirror {
+    /// The image's repository at an endpoint. The first rewrite that changes the name applies.
+    pub fn name_at(&self, endpoint: &Address, image: &ImageName) -> String {
+        if endpoint.is_home_of(image) {
+            return image.repository.clone();
+        }
+        for (pattern, replacement) in &self.rewrites {
+            let rewritten = pattern.replace_all(&image.repository, replacement);
+            if rewritten != image.repository {
+                return rewritten.into_owned();
+            }
+        }
+        image.repository.clone()
+    }
+}
 
 #[derive(Default, Deserialize)]
 pub(super) struct RegistriesFile {

@@ -1,5 +1,6 @@
 //! Talking to registries: where an image is, and who we are there.
 
+mod address;
 mod config;
 mod credentials;
 mod docker;
@@ -14,7 +15,8 @@ use std::collections::HashMap;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
-use config::{Address, RegistryConfig};
+use address::Address;
+use config::RegistryConfig;
 use endpoint::Endpoint;
 pub(crate) use repository::Repository;
 

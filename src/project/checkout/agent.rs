@@ -1,9 +1,9 @@
 //! The agent: what the build script runs first, and what it passes to `go build`.
 
-use super::disk::join;
+use super::call::Call;
 use super::go_build::GoBuild;
 use super::host::{Host, ROOT};
-use super::programs::Call;
+use super::path::join;
 use super::reader::Reader;
 use super::shell::Shell;
 use super::unknown::{Known, Unknown, known};
@@ -20,7 +20,7 @@ pub(super) struct AgentBuild {
 }
 
 pub(super) fn read(host: &Host) -> Known<AgentBuild> {
-    let mut shell = host.shell()?;
+    let mut shell = Shell::on(host)?;
     shell.run_file(SCRIPT)?;
     let (earlier, call, later) = find_compile(&shell)?;
     host.reader.move_to(call.place.clone());

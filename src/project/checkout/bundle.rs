@@ -2,8 +2,10 @@
 
 use std::rc::Rc;
 
-use super::disk::{Leaf, Node, leaves, split};
+use super::disk::{Leaf, Node, leaves};
 use super::host::Host;
+use super::path::split;
+use super::shell::Shell;
 use super::unknown::Known;
 use crate::model::recipe::{Bundle, is_replaced};
 
@@ -15,7 +17,7 @@ pub(super) fn read(host: &Host, agent: &str) -> Known<(Bundle, Rc<str>)> {
     if !reader.is_file(SCRIPT) {
         return Ok((Bundle::default(), SCRIPT.into()));
     }
-    let mut shell = host.shell()?;
+    let mut shell = Shell::on(host)?;
     shell.disk.make_folder(split(agent).0);
     shell.disk.put(agent, Node::Agent);
     shell.run_file(SCRIPT)?;

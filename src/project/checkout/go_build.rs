@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
-use super::disk::{join, split};
-use super::programs::Call;
+use super::call::Call;
+use super::path::{join, split};
 use super::reader::Reader;
 use super::unknown::{Known, known};
 use crate::model::go_flags;

@@ -5,8 +5,8 @@
 
 use std::collections::BTreeMap;
 
-use super::disk::split;
 use super::dockerfile::Dockerfile;
+use super::path::split;
 use super::reader::Reader;
 use super::unknown::{Known, Unknown};
 use crate::model::go_version::GoVersion;

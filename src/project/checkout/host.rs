@@ -3,17 +3,17 @@
 use std::cell::RefCell;
 use std::collections::BTreeSet;
 
-use super::disk::{Disk, Item, Node};
-use super::programs::{Answer, not_known, with_git_dates};
+use super::call::{Answer, not_known};
 use super::reader::Reader;
 use super::sample::Sample;
-use super::shell::Shell;
-use super::unknown::{Known, RemoteText, Unknown, known};
+use super::unknown::{RemoteText, Unknown, known};
 use crate::base::env::Env;
 use crate::model::recipe::Overlay;
 
 /// Where the checkout lies on the pretended disk.
 pub(super) const ROOT: &str = "/source";
+
+pub(super) const ISO_8601: &str = "%Y-%m-%dT%H:%M:%S%:z";
 
 const GIT_QUESTIONS: [&str; 11] =
     ["branch", "describe", "diff", "diff-index", "log", "ls-files", "rev-list", "rev-parse", "show", "status", "tag"];
@@ -66,21 +66,6 @@ pub(super) struct Host<'a> {
 }
 
 impl Host<'_> {
-    /// A shell in the checkout, in which nothing has been built yet.
-    pub fn shell(&self) -> Known<Shell<'_>> {
-        let elsewhere = Item::Blur(Unknown::at("", "a file outside the checkout is not read"));
-        let checkout = Item::Named(ROOT.trim_start_matches('/').into(), Node::Tree(String::new()));
-        let tmp = Item::Named("tmp".into(), Node::Folder(Vec::new()));
-        let mut disk = Disk::new(self.reader, Node::Folder(vec![elsewhere, checkout, tmp]));
-        for folder in ["dist", ".git"] {
-            disk.remove(&format!("{ROOT}/{folder}"));
-        }
-        disk.make_folder(&format!("{ROOT}/.git"));
-        disk.changes.clear();
-        self.reader.check()?;
-        Ok(Shell::new(self.reader, Some(self), disk, ROOT))
-    }
-
     pub fn variable(&self, name: &str) -> Option<String> {
         match name {
             // The build container sets this.
@@ -161,4 +146,19 @@ impl Host<'_> {
 fn says(line: impl Into<String>) -> Answer {
     let line = line.into();
     Ok((if line.is_empty() { line } else { line + "\n" }, true))
+}
+
+/// A format of `git log`, with the committer's dates filled in.
+fn with_git_dates(reader: &Reader, log_format: &str) -> String {
+    let mut line = log_format.to_owned();
+    for (field, format) in [("%ct", "%s"), ("%cI", ISO_8601), ("%ci", "%Y-%m-%d %H:%M:%S %z"), ("%cs", "%Y-%m-%d")] {
+        if line.contains(field) {
+            line = line.replace(field, &commit_time(reader, format));
+        }
+    }
+    line
+}
+
+pub(super) fn commit_time(reader: &Reader, format: &str) -> String {
+    reader.unknown("what `date` prints can only go unchanged into a stamp or a label").date_mark(format)
 }

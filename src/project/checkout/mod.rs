@@ -5,11 +5,13 @@
 
 mod agent;
 mod bundle;
+mod call;
 mod disk;
 mod dockerfile;
 mod go_build;
 mod go_pin;
 mod host;
+mod path;
 mod pattern;
 mod programs;
 mod reader;
@@ -17,6 +19,7 @@ mod runtime;
 mod sample;
 mod shell;
 mod stamps;
+mod syntax;
 #[cfg(test)]
 mod tests;
 mod unknown;
@@ -28,6 +31,7 @@ use agent::AgentBuild;
 use host::{Host, Overrides};
 use reader::Reader;
 use sample::{Runs, Sample};
+use shell::Shell;
 use unknown::{Known, Unknown, known};
 
 use crate::base::env::Env;
@@ -125,7 +129,7 @@ fn read(reader: &Reader, overrides: &Overrides, overlay: &Overlay) -> Known<(Rec
 
 fn kubernetes(host: &Host) -> Known<String> {
     const NAME: &str = "KUBERNETES_VERSION";
-    let mut shell = host.shell()?;
+    let mut shell = Shell::on(host)?;
     shell.run_file(VERSION_SCRIPT)?;
     let version = shell.variable(NAME).unwrap_or_default();
     known(&version).map_err(|unknown| unknown.needed_for(NAME))?;

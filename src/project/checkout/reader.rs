@@ -9,7 +9,7 @@ use std::rc::Rc;
 
 use regex::{Regex, RegexBuilder};
 
-use super::shell::{Script, ShellCode, parse};
+use super::syntax::Script;
 use super::unknown::{Known, Unknown};
 use crate::base::files::read_text;
 use crate::model::recipe::{Checksum, Download};
@@ -64,13 +64,13 @@ impl Reader {
     }
 
     /// Parses each script once.
-    pub fn script(&self, file: &str, text: &str) -> Known<Rc<Script>> {
+    pub fn script(&self, file: &str, text: &str, parse: impl FnOnce() -> Known<Script>) -> Known<Rc<Script>> {
         self.spend(text.len())?;
         let key = (file.to_owned(), text.to_owned());
         if let Some(script) = self.scripts.borrow().get(&key) {
             return Ok(script.clone());
         }
-        let script = Rc::new(parse(self, &ShellCode::new(file, 1, text))?);
+        let script = Rc::new(parse()?);
         self.scripts.borrow_mut().insert(key, script.clone());
         Ok(script)
     }

@@ -3,12 +3,14 @@
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
-use super::disk::{Item, Leaf, Node, leaves, split};
+use super::call::Call;
+use super::disk::{Item, Leaf, Node, leaves};
 use super::dockerfile::{Dockerfile, Ignored};
 use super::go_build::GoBuild;
 use super::host::Host;
-use super::programs::Call;
+use super::path::split;
 use super::sample::Runs;
+use super::shell::Shell;
 use super::unknown::{Known, Unknown, known};
 use crate::model::recipe::{Entry, Overlay, Source, Template, is_replaced};
 
@@ -118,7 +120,7 @@ fn invocation(host: &Host) -> Known<Option<Invocation>> {
     if !host.reader.is_file(SCRIPT) {
         return Ok(None);
     }
-    let mut shell = host.shell()?;
+    let mut shell = Shell::on(host)?;
     shell.run_file(SCRIPT)?;
     let names_file = |argument: &String| split(argument).1.rsplit('=').next() == Some(FILE);
     let is_ours = |call: &&Call| call.arguments.iter().any(names_file);

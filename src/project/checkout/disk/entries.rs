@@ -2,10 +2,11 @@
 
 use std::rc::Rc;
 
-use super::{ArchivePath, Item, Node, Origin, split};
+use super::{ArchivePath, Item, Node, Origin};
 use crate::model::node::check_path;
 use crate::model::recipe::{Entry, Source, has_wildcard};
 use crate::project::checkout::go_build::GoBuild;
+use crate::project::checkout::path::split;
 use crate::project::checkout::pattern::fits;
 use crate::project::checkout::reader::{Reader, STEP};
 use crate::project::checkout::unknown::{Known, RemoteText, Unknown, known, remote};

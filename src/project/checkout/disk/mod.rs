@@ -9,6 +9,7 @@ use std::collections::BTreeSet;
 pub(super) use entries::{Leaf, leaves};
 pub(super) use node::{ArchivePath, Item, Node, Origin};
 
+use super::path::{join, split};
 use super::pattern::fits;
 use super::reader::Reader;
 use super::unknown::{Known, Unknown, known, known_start};
@@ -227,24 +228,4 @@ fn came_twice(removed: &[Item], rest: &[Item]) -> bool {
 
 fn partly_removed(reader: &Reader) -> Unknown {
     reader.unknown("this changes part of what an archive brought, and the rest is taken whole")
-}
-
-/// A path's folder and last part.
-pub(super) fn split(path: &str) -> (&str, &str) {
-    path.rsplit_once('/').unwrap_or(("", path))
-}
-
-/// The absolute path, with no `.` or `..`, that `path` means in `folder`.
-pub(super) fn join(folder: &str, path: &str) -> String {
-    // A path that starts with an unknown value may be absolute.
-    let folder = if path.starts_with('/') || known_start(path).is_empty() && !path.is_empty() { "" } else { folder };
-    let mut parts = Vec::new();
-    for part in folder.split('/').chain(path.split('/')) {
-        match part {
-            "" | "." => {}
-            ".." if parts.last().is_none_or(|last: &&str| known(last).is_ok()) => drop(parts.pop()),
-            _ => parts.push(part),
-        }
-    }
-    format!("/{}", parts.join("/"))
 }

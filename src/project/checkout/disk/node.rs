@@ -3,9 +3,9 @@
 use std::borrow::Cow;
 use std::rc::Rc;
 
-use super::split;
 use crate::model::recipe::has_wildcard;
 use crate::project::checkout::go_build::GoBuild;
+use crate::project::checkout::path::split;
 use crate::project::checkout::pattern::fits;
 use crate::project::checkout::reader::Reader;
 use crate::project::checkout::unknown::{Known, Unknown};

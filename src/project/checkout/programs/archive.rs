@@ -3,7 +3,8 @@
 use super::Options;
 use super::files::lay;
 use crate::model::recipe::has_wildcard;
-use crate::project::checkout::disk::{ArchivePath, Disk, Item, Node, Origin, join, split};
+use crate::project::checkout::disk::{ArchivePath, Disk, Item, Node, Origin};
+use crate::project::checkout::path::{join, split};
 use crate::project::checkout::shell::Shell;
 use crate::project::checkout::unknown::{Known, RemoteText, Unknown, known, remote};
 

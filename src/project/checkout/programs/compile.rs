@@ -4,8 +4,9 @@ use std::rc::Rc;
 
 use super::Call;
 use crate::model::node::is_exe;
-use crate::project::checkout::disk::{Node, join, split};
+use crate::project::checkout::disk::Node;
 use crate::project::checkout::go_build::GoBuild;
+use crate::project::checkout::path::{join, split};
 use crate::project::checkout::shell::Shell;
 
 /// Puts the program on the stage's disk. False if the command is not understood.

@@ -2,10 +2,9 @@
 
 use super::Options;
 use crate::model::recipe::format_date;
+use crate::project::checkout::host::{ISO_8601, commit_time};
 use crate::project::checkout::reader::Reader;
 use crate::project::checkout::unknown::{Known, known, with_dates};
-
-const ISO_8601: &str = "%Y-%m-%dT%H:%M:%S%:z";
 
 pub(super) fn date(reader: &Reader, arguments: &[String]) -> Known<String> {
     let not_understood = || reader.unknown("this use of `date` is not understood");
@@ -37,19 +36,4 @@ fn named_format(option: &str) -> Option<&'static str> {
         "-R" | "--rfc-email" | "--rfc-2822" => Some("%a, %d %b %Y %H:%M:%S %z"),
         _ => None,
     }
-}
-
-/// A format of `git log`, with the committer's dates filled in.
-pub(in crate::project::checkout) fn with_git_dates(reader: &Reader, log_format: &str) -> String {
-    let mut line = log_format.to_owned();
-    for (field, format) in [("%ct", "%s"), ("%cI", ISO_8601), ("%ci", "%Y-%m-%d %H:%M:%S %z"), ("%cs", "%Y-%m-%d")] {
-        if line.contains(field) {
-            line = line.replace(field, &commit_time(reader, format));
-        }
-    }
-    line
-}
-
-fn commit_time(reader: &Reader, format: &str) -> String {
-    reader.unknown("what `date` prints can only go unchanged into a stamp or a label").date_mark(format)
 }

@@ -2,7 +2,8 @@
 
 use super::{Answer, Options};
 use crate::model::recipe::has_wildcard;
-use crate::project::checkout::disk::{Item, Node, join, split};
+use crate::project::checkout::disk::{Item, Node};
+use crate::project::checkout::path::{join, split};
 use crate::project::checkout::pattern::fits;
 use crate::project::checkout::shell::Shell;
 use crate::project::checkout::unknown::{Known, known, or_mark};

@@ -9,16 +9,12 @@ mod options;
 mod prepare;
 mod text;
 
-use std::collections::BTreeMap;
-use std::rc::Rc;
-
-pub(super) use date::with_git_dates;
 pub(super) use fetch::{download, file_name, pins};
 use options::Options;
 use prepare::PrepareStep;
 
-use super::disk::{Node, split};
-use super::reader::Reader;
+use super::call::{Answer, Call, not_known};
+use super::path::split;
 use super::shell::{Shell, Status};
 use super::unknown::{Known, Unknown, known};
 use crate::model::recipe::has_wildcard;
@@ -33,37 +29,6 @@ const INSPECTIONS: &str = "arch base64 cmp command df diff du file hash hostname
 
 /// These change only the files that they name.
 const EDITORS: &str = "dos2unix strip touch truncate unix2dos upx";
-
-/// What a program prints, and whether it succeeds.
-pub(super) type Answer = Known<(String, bool)>;
-
-/// What a script did that its reader will want to look at.
-#[derive(Default)]
-pub(super) struct Notes {
-    /// Every `go build`, `docker`, unknown program and command for `prepare`.
-    pub calls: Vec<Call>,
-    /// The name and contents of each tar file that was made, and where.
-    pub archives: Vec<(String, Node, Rc<str>)>,
-    /// The first generator that was left for the build to run. From then on, a missing file may have been made.
-    pub first_step: Option<Unknown>,
-    downloads: Vec<String>,
-    temporaries: usize,
-}
-
-pub(super) struct Call {
-    pub program: String,
-    pub arguments: Vec<String>,
-    pub environment: BTreeMap<String, String>,
-    pub folder: String,
-    pub place: Rc<str>,
-    pub doubt: Option<Unknown>,
-    /// Whether it stands inside `$(...)`.
-    pub is_asked: bool,
-    /// How many changes the disk had seen by then.
-    pub changes: usize,
-    /// The words under which a build runs it before the compile, if it does.
-    pub step: Option<Vec<String>>,
-}
 
 pub(super) fn run(shell: &mut Shell, command: &str, arguments: &[String]) -> Status {
     let Some(host) = shell.host else { return pretend(shell, command, arguments, None) };
@@ -158,10 +123,6 @@ fn is_in_place_flag(argument: &str) -> bool {
     let is_short =
         argument.strip_prefix('-').is_some_and(|letters| letters.trim_start_matches(['E', 'r', 'n']).starts_with('i'));
     is_short || argument.starts_with("--in-place") || argument == "--inplace"
-}
-
-pub(super) fn not_known(reader: &Reader, program: &str) -> Unknown {
-    reader.unknown(format!("what `{program}` prints is not known without running it"))
 }
 
 impl Call {

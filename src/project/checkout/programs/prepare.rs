@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use crate::project::checkout::disk::split;
 use crate::project::checkout::host::{Host, ROOT, is_toolchain_variable};
+use crate::project::checkout::path::split;
 use crate::project::checkout::shell::Shell;
 use crate::project::checkout::unknown::known;
 

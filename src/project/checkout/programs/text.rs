@@ -1,7 +1,7 @@
 //! Programs that print and filter text, as far as build scripts use them to pick out a version.
 
 use super::{Answer, Options, files, pins};
-use crate::project::checkout::disk::split;
+use crate::project::checkout::path::split;
 use crate::project::checkout::pattern::from_posix;
 use crate::project::checkout::reader::Reader;
 use crate::project::checkout::shell::Shell;

@@ -4,11 +4,11 @@ use std::mem::take;
 use std::rc::Rc;
 
 use super::parse::parse;
-use super::syntax::{Assigned, Assignment, Script, Word, declares, is_name_char};
 use super::{Leave, Shell, ShellCode, Status};
 use crate::project::checkout::disk::Node;
 use crate::project::checkout::programs;
 use crate::project::checkout::reader::STEP;
+use crate::project::checkout::syntax::{Assigned, Assignment, Script, Word, declares, is_name_char};
 use crate::project::checkout::unknown::{Known, Unknown, known};
 
 impl Shell<'_> {
@@ -252,7 +252,7 @@ impl Shell<'_> {
         let path = self.path(file);
         let name = if let Some(Node::Tree(name)) = self.disk.get(&path) { name } else { file.to_owned() };
         let place = self.reader.place();
-        let script = self.reader.script(&name, known(&self.disk.text(&path)?)?);
+        let script = self.parsed(&name, known(&self.disk.text(&path)?)?);
         self.reader.move_to(place);
         script
     }

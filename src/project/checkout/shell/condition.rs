@@ -1,11 +1,11 @@
 //! `test`, `[` and `[[`.
 
 use super::expand::{is_empty, joined};
-use super::syntax::{Word, plain};
 use super::{Shell, Status};
 use crate::project::checkout::disk::Node;
 use crate::project::checkout::pattern;
 use crate::project::checkout::programs::pins;
+use crate::project::checkout::syntax::{Word, plain};
 use crate::project::checkout::unknown::{Known, known};
 
 /// One word of a condition, in each of the forms that an operator may want.

@@ -1,10 +1,11 @@
 //! Turns words into text.
 
 use super::Shell;
-use super::syntax::{Fragment, Parameter, Word, plain};
 use crate::model::recipe::has_wildcard;
-use crate::project::checkout::disk::{Item, split};
+use crate::project::checkout::disk::Item;
+use crate::project::checkout::path::split;
 use crate::project::checkout::pattern;
+use crate::project::checkout::syntax::{Fragment, Parameter, Word, plain};
 use crate::project::checkout::unknown::{Known, known, known_start, or_mark, with_dates};
 
 /// A stretch of an expanded word.

@@ -9,20 +9,19 @@ mod expand;
 mod parse;
 mod run;
 mod scan;
-mod syntax;
 mod words;
 
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
-pub(super) use parse::parse;
 pub(super) use scan::ShellCode;
-pub(super) use syntax::Script;
 
-use super::disk::{Disk, Node, join};
-use super::host::Host;
-use super::programs::Notes;
+use super::call::Call;
+use super::disk::{Disk, Item, Node};
+use super::host::{Host, ROOT};
+use super::path::join;
 use super::reader::Reader;
+use super::syntax::{self, Script};
 use super::unknown::{Known, Unknown, or_mark};
 
 /// Whether a command succeeded.
@@ -53,6 +52,19 @@ pub(super) struct Shell<'a> {
     leaving: Option<Leave>,
     /// A `break` or `return` that may or may not have run. The commands that it would skip are in doubt.
     maybe_left: Option<(Leave, Unknown)>,
+}
+
+/// What a script did that its reader will want to look at.
+#[derive(Default)]
+pub(super) struct Notes {
+    /// Every `go build`, `docker`, unknown program and command for `prepare`.
+    pub calls: Vec<Call>,
+    /// The name and contents of each tar file that was made, and where.
+    pub archives: Vec<(String, Node, Rc<str>)>,
+    /// The first generator that was left for the build to run. From then on, a missing file may have been made.
+    pub first_step: Option<Unknown>,
+    pub downloads: Vec<String>,
+    pub temporaries: usize,
 }
 
 /// What a subshell gets a copy of.
@@ -117,6 +129,21 @@ impl<'a> Shell<'a> {
         }
     }
 
+    /// A shell in the checkout, in which nothing has been built yet.
+    pub fn on(host: &'a Host<'a>) -> Known<Self> {
+        let elsewhere = Item::Blur(Unknown::at("", "a file outside the checkout is not read"));
+        let checkout = Item::Named(ROOT.trim_start_matches('/').into(), Node::Tree(String::new()));
+        let tmp = Item::Named("tmp".into(), Node::Folder(Vec::new()));
+        let mut disk = Disk::new(host.reader, Node::Folder(vec![elsewhere, checkout, tmp]));
+        for folder in ["dist", ".git"] {
+            disk.remove(&format!("{ROOT}/{folder}"));
+        }
+        disk.make_folder(&format!("{ROOT}/.git"));
+        disk.changes.clear();
+        host.reader.check()?;
+        Ok(Self::new(host.reader, Some(host), disk, ROOT))
+    }
+
     /// A shell with the same variables, folder and files.
     pub fn copy(&self) -> Known<Self> {
         self.reader.spend(self.scope.size())?;
@@ -127,7 +154,7 @@ impl<'a> Shell<'a> {
     /// Follows a script of the checkout, and keeps its variables.
     pub fn run_file(&mut self, file: &str) -> Known<()> {
         self.reader.move_to(file);
-        let script = self.reader.script(file, &self.reader.text(file)?)?;
+        let script = self.parsed(file, &self.reader.text(file)?)?;
         self.set_all("0", vec![self.path(file)]);
         self.set_all("BASH_SOURCE", vec![self.path(file)]);
         self.status = self.script(&script, false);
@@ -206,6 +233,10 @@ impl<'a> Shell<'a> {
     pub fn write_text(&mut self, file: &str, text: &str, append: bool) {
         let before = if append && self.disk.get(&self.path(file)).is_some() { self.read(file) } else { String::new() };
         self.write(file, Node::Text(before + text, self.reader.place()));
+    }
+
+    fn parsed(&self, file: &str, text: &str) -> Known<Rc<Script>> {
+        self.reader.script(file, text, || parse::parse(self.reader, &ShellCode::new(file, 1, text)))
     }
 
     fn values(&self, name: &str) -> Vec<String> {

@@ -3,15 +3,15 @@
 use std::rc::Rc;
 
 use super::scan::{Parser, ShellCode, ends_word};
-use super::syntax::{
-    Assigned, Assignment, Chain, Command, CommandKind, Fragment, Pipeline, Redirect, Script, Word, WordPart,
-};
-use super::syntax::{declares, is_name_char, plain};
 use super::words::Quoting;
 use crate::project::checkout::reader::{Reader, STEP};
+use crate::project::checkout::syntax::{
+    Assigned, Assignment, Chain, Command, CommandKind, Fragment, Pipeline, Redirect, Script, Word, WordPart,
+};
+use crate::project::checkout::syntax::{declares, is_name_char, plain};
 use crate::project::checkout::unknown::{Known, Unknown};
 
-pub(in crate::project::checkout) fn parse(reader: &Reader, code: &ShellCode) -> Known<Script> {
+pub(super) fn parse(reader: &Reader, code: &ShellCode) -> Known<Script> {
     Parser::new(reader, code).whole_script()
 }
 

@@ -5,11 +5,13 @@
 
 use std::mem::{replace, take};
 
-use super::syntax::{Chain, Command, CommandKind, Pipeline, Redirect, Script, Word, is_name_char, plain};
 use super::{Leave, Shell, Status};
 use crate::model::recipe::has_wildcard;
 use crate::project::checkout::pattern;
 use crate::project::checkout::reader::STEP;
+use crate::project::checkout::syntax::{
+    Chain, Command, CommandKind, Pipeline, Redirect, Script, Word, is_name_char, plain,
+};
 use crate::project::checkout::unknown::{Known, Unknown, known};
 
 impl Shell<'_> {

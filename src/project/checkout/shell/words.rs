@@ -1,8 +1,8 @@
 //! Parses words: quotes, parameters and substitutions.
 
 use super::scan::{Parser, ShellCode, ends_word};
-use super::syntax::{Fragment, Parameter, Word, WordPart, is_name_char};
 use crate::project::checkout::reader::{Reader, STEP};
+use crate::project::checkout::syntax::{Fragment, Parameter, Word, WordPart, is_name_char};
 use crate::project::checkout::unknown::Known;
 
 #[derive(Clone, Copy, PartialEq)]

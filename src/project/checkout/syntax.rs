@@ -2,10 +2,10 @@
 
 use std::rc::Rc;
 
-pub(in crate::project::checkout) type Script = Vec<Chain>;
+pub(super) type Script = Vec<Chain>;
 
 /// Pipelines joined by `&&` and `||`.
-pub(in crate::project::checkout) struct Chain(pub(super) Vec<Pipeline>);
+pub(super) struct Chain(pub Vec<Pipeline>);
 
 pub(super) struct Pipeline {
     /// Whether it follows `&&` (true) or `||` (false).
@@ -86,11 +86,11 @@ pub(super) enum Redirect {
     Other,
 }
 
-pub(in crate::project::checkout) type Word = Vec<WordPart>;
+pub(super) type Word = Vec<WordPart>;
 
-pub(in crate::project::checkout) struct WordPart {
-    pub(super) quoted: bool,
-    pub(super) fragment: Fragment,
+pub(super) struct WordPart {
+    pub quoted: bool,
+    pub fragment: Fragment,
 }
 
 pub(super) enum Fragment {
