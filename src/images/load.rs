@@ -47,9 +47,9 @@ pub(super) fn load_checked(
     purpose: Purpose,
     given: Option<&ImageName>,
     claims: &[Claim],
-    shared: &SharedLayers,
+    _: &SharedLayers,
 ) -> Vec<Result<Loaded>> {
-    let loaded = read(session, path, purpose, given, claims, shared).unwrap_or_else(|error| vec![Err(error)]);
+    let loaded = read(session, path, purpose, given, claims).unwrap_or_else(|error| vec![Err(error)]);
     loaded.into_iter().flat_map(split_referrers).map(|image| image.context(|| path.display())).collect()
 }
 
@@ -59,11 +59,10 @@ fn read(
     purpose: Purpose,
     given: Option<&ImageName>,
     claims: &[Claim],
-    shared: &SharedLayers,
 ) -> Result<Vec<Result<Loaded>>> {
     let keeper = Keeper::new(&session.store, path, purpose == Purpose::Push)?;
     let depth = if claims.is_empty() { Depth::Content } else { Depth::ContentAndDigest };
-    let scan = shared.scan(&session.report, path, depth, keeper)?;
+    let scan = Scan::of_path(&session.report, path, depth, Some(&keeper))?;
     let catalog = Catalog::of(&scan.members);
     let flaws = FlawFinder::new(&scan.members);
     check_whole(&scan, &catalog, purpose)?;

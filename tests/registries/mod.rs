@@ -6,6 +6,7 @@ mod artifacts;
 mod copies;
 mod faults;
 mod inputs;
+mod joined;
 pub mod layout_fixture;
 mod layouts;
 mod lists;
@@ -13,7 +14,6 @@ mod mirrors;
 mod pause;
 mod platforms;
 mod push;
-mod shared_layers;
 mod sites;
 mod workloads;
 

@@ -5,22 +5,19 @@ use std::path::Path;
 use std::sync::{Arc, OnceLock};
 
 use super::file::{Budgets, ScannedFile};
-use super::shared::Repeat;
 use crate::Result;
 use crate::base::digest::Digest;
 use crate::base::files::DOCUMENT_LIMIT;
 use crate::base::fingerprint::Fingerprint;
-use crate::images::gzip_members::{self, Boundary, GzipStretch, JoinedGzip};
+use crate::images::gzip_members::{self, GzipStretch, JoinedGzip};
 use crate::images::stored::Stored;
-use crate::io::archive::{Format, Member};
+use crate::io::archive::{Format, Frame, Member};
 use crate::io::file_kind::peek;
 use crate::io::store::{Blob, Store};
 
 pub(crate) struct Keeper<'a> {
     store: &'a Store,
     way: Keeping<'a>,
-    /// A layer that was read from another archive already.
-    pub(super) repeat: Option<Repeat>,
 }
 
 enum Keeping<'a> {
@@ -34,7 +31,7 @@ enum Keeping<'a> {
 impl<'a> Keeper<'a> {
     pub fn new(store: &'a Store, path: &'a Path, wants_gzip: bool) -> Result<Self> {
         if !path.is_file() {
-            return Ok(Self { store, way: Keeping::Cache, repeat: None });
+            return Ok(Self { store, way: Keeping::Cache });
         }
         let file = std::fs::File::open(path)?;
         let metadata = file.metadata()?;
@@ -42,28 +39,20 @@ impl<'a> Keeper<'a> {
             Format::Plain => Keeping::InPlace(path, metadata.into()),
             Format::Gzip if wants_gzip && gzip_members::is_joined(path)? => {
                 let (path, before_reading) = (path.to_owned(), Fingerprint::of(&metadata));
-                Keeping::GzipMembers(Arc::new(JoinedGzip { path, before_reading, boundaries: OnceLock::new() }))
+                Keeping::GzipMembers(Arc::new(JoinedGzip { path, before_reading, members: OnceLock::new() }))
             }
             _ => Keeping::Cache,
         };
-        Ok(Self { store, way, repeat: None })
+        Ok(Self { store, way })
     }
 
-    pub(super) fn joined_gzip(&self) -> Option<&JoinedGzip> {
-        let Keeping::GzipMembers(archive) = &self.way else { return None };
-        Some(archive)
-    }
-
-    pub(super) fn note_boundaries(&self, boundaries: Vec<Boundary>) {
-        if let Some(archive) = self.joined_gzip() {
-            archive.boundaries.get_or_init(|| boundaries);
+    pub(super) fn note_frames(&self, frames: Vec<Frame>) {
+        if let Keeping::GzipMembers(archive) = &self.way {
+            archive.members.get_or_init(|| frames);
         }
     }
 
     pub(super) fn keep(&self, name: &str, member: &mut Member, budgets: &mut Budgets) -> Result<ScannedFile> {
-        if let Some(repeat) = self.repeat.as_ref().filter(|repeat| repeat.offset == member.offset) {
-            return Ok(repeat.layer.clone());
-        }
         let (head, data) = peek(&mut member.data)?;
         let is_large_layer = member.size > DOCUMENT_LIMIT && Format::of_content(&head) == Format::Plain;
         let blob = match &self.way {

@@ -3,28 +3,22 @@
 //! Three threads share the work: one reads and hashes the file, one decompresses, one hashes the members.
 
 mod file;
-mod frames;
 mod keeper;
 mod members;
 mod pipe;
-mod shared;
 
-use std::io::{self, BufReader, Read};
+use std::io::{self, Read};
 use std::path::Path;
 
 pub(crate) use file::{Inside, LISTING_LIMIT, LayerFile, ScannedFile};
-use frames::Frames;
 pub(crate) use keeper::{Keeper, digest_in_name};
 pub(crate) use members::{BUNDLED_BINARY, BUNDLED_EXE, Members, agent_bytes};
 use pipe::{Feed, Pipe, relay};
-pub(crate) use shared::SharedLayers;
 
 use crate::Result;
 use crate::base::digest::{Digest, Hashing};
 use crate::base::event::{Reporter, Task};
-use crate::base::files::BUFFER;
-use crate::images::gzip_members::{Boundary, GzipMembers, MemberRange};
-use crate::io::archive::{Format, decompress};
+use crate::io::archive::{Format, Frame, Unpacker};
 use crate::io::file_kind::{name_of, peek};
 use crate::io::slices;
 
@@ -66,11 +60,15 @@ pub(crate) struct Scan {
     pub members: Members,
 }
 
-/// How the compressed stream is put together.
+/// Holds nothing: every archive is read by itself.
 #[derive(Default)]
+pub(crate) struct SharedLayers {}
+
+/// How the compressed stream is put together.
 struct Framing {
     window: u64,
-    gzip_members: Vec<Boundary>,
+    frames: Vec<Frame>,
+    damage: Option<io::Error>,
 }
 
 impl Scan {
@@ -91,18 +89,17 @@ impl Scan {
     pub fn read(file: impl Read + Send, depth: Depth, keeper: Option<&Keeper>) -> Result<Self> {
         let (head, file) = peek(file)?;
         let format = Format::of_content(&head);
-        let skipped = keeper.and_then(|keeper| keeper.repeat.as_ref()).map(|repeat| repeat.members);
-        let (digest, ((framing, decoded), members)) = relay(
+        let (digest, (framing, members)) = relay(
             |feed| pump_file(file, feed, depth),
-            |stored| {
-                relay(|feed| decode(stored, format, skipped, feed, depth), |tar| Members::of_tar(tar, depth, keeper))
-            },
+            |stored| relay(|feed| decode(stored, format, feed, depth), |tar| Members::of_tar(tar, depth, keeper)),
         );
-        let (digest, (members, damage)) = (digest?, members?);
+        let digest = digest?;
+        let framing = framing?;
+        let (members, damage) = members?;
         // Whatever the tar looked like, a broken stream is the cause.
-        let damage = decoded.err().map(|error| stream_damage(&error)).or(damage);
+        let damage = framing.damage.as_ref().map(stream_damage).or(damage);
         if let Some(keeper) = keeper {
-            keeper.note_boundaries(framing.gzip_members);
+            keeper.note_frames(framing.frames);
         }
         Ok(Self { format, window: framing.window, digest, damage, members })
     }
@@ -139,32 +136,16 @@ fn pump_file(file: impl Read, feed: Feed, depth: Depth) -> io::Result<Option<Dig
     Ok(Some(file.digest()))
 }
 
-fn decode(
-    mut stored: Pipe,
-    format: Format,
-    skipped: Option<MemberRange>,
-    feed: Feed,
-    depth: Depth,
-) -> (Framing, io::Result<()>) {
-    let mut framing = Framing::default();
-    let outcome = match format {
-        Format::Zstd => Frames::new(BufReader::with_capacity(BUFFER, &mut stored)).and_then(|mut frames| {
-            let outcome = feed.pump(&mut frames);
-            framing.window = frames.largest_window;
-            outcome
-        }),
-        Format::Gzip => {
-            let mut members = GzipMembers::new(&mut stored).skipping(skipped);
-            let outcome = feed.pump(&mut members);
-            framing.gzip_members = members.boundaries;
-            outcome
-        }
-        _ => decompress(&mut stored).and_then(|(_, tar)| feed.pump(tar)),
+fn decode(mut stored: Pipe, format: Format, feed: Feed, depth: Depth) -> Result<Framing> {
+    let framing = {
+        let mut unpacker = Unpacker::new(&mut stored, format)?;
+        feed.pump(&mut unpacker)?;
+        Framing { window: unpacker.window, frames: unpacker.frames, damage: unpacker.damage }
     };
     if depth == Depth::ContentAndDigest {
         stored.drain();
     }
-    (framing, outcome)
+    Ok(framing)
 }
 
 fn stream_damage(error: &io::Error) -> Damage {

@@ -1,4 +1,4 @@
-//! `push` of several archives that hold one layer in the same gzip members.
+//! `push` of archives that are joined from gzip members, which a layer takes as they are.
 
 use std::ops::Range;
 
@@ -34,15 +34,18 @@ fn joined(tar: &[u8], layer: &Range<usize>) -> Vec<u8> {
 
 #[test]
 #[ignore = "needs docker-registry: run scripts/test"]
-fn a_shared_layer_is_decoded_once_wherever_it_lies() {
+fn a_layer_is_cut_out_of_its_archive_wherever_it_lies() {
     let (sandbox, target) = (Sandbox::new(), Registry::start());
     let notes = [("a", 1), ("b", 2000), ("c", 9000)];
     for (tag, note) in notes {
         let (tar, layer) = archive(tag, note);
         sandbox.write(&format!("disk/{tag}.tar.gz"), joined(&tar, &layer));
     }
-    let outcome = sandbox.tool(&format!("push disk --verbose --to {}", target.host)).succeeds().says(&["3 pushed"]);
-    assert_eq!(outcome.stderr.matches("repeats the layer").count(), 2, "{}", outcome.stderr);
+    sandbox
+        .tool(&format!("push disk --to {}", target.host))
+        .succeeds()
+        .says(&["3 pushed"])
+        .never_says(&["Compressing"]);
     for (tag, _) in notes {
         let manifest = target.manifest(&format!("library/app:{tag}")).unwrap().1;
         for (index, expected) in image(tag).layers.iter().enumerate() {
