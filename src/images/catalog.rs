@@ -29,6 +29,8 @@ pub(crate) struct Catalog {
     pub docker: Option<Vec<Tagged>>,
     /// The entries of `index.json`, unless `manifest.json` takes its place for lack of `oci-layout`.
     pub index: Option<Vec<Record>>,
+    /// The entries of an `index.json` that containerd passes over. hauler lists its charts and files only there.
+    unread: Vec<Record>,
     /// Why a document could not be read.
     pub faults: Vec<String>,
 }
@@ -89,11 +91,23 @@ impl Catalog {
             let entries = reader.docker(file);
             docker = reader.note(entries);
         }
-        if members.get("oci-layout").is_some() || (docker.is_none() && members.get("index.json").is_some()) {
+        let has_layout = members.get("oci-layout").is_some();
+        if has_layout || members.get("index.json").is_some() {
             let records = reader.index();
             index = reader.note(records);
         }
-        Self { docker, index, faults: reader.faults }
+        let unread = index.take_if(|_| !has_layout && docker.is_some()).unwrap_or_default();
+        Self { docker, index, unread, faults: reader.faults }
+    }
+
+    /// The archive as it goes to a registry or into another archive, where all of `index.json` counts.
+    pub fn with_whole_index(self) -> Self {
+        Self { index: self.index.or(Some(self.unread)), unread: Vec::new(), ..self }
+    }
+
+    /// All entries of `index.json`, whether containerd reads them or not.
+    pub fn all_records(&self) -> &[Record] {
+        self.index.as_deref().unwrap_or(&self.unread)
     }
 
     pub fn tagged(&self) -> &[Tagged] {

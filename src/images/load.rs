@@ -63,7 +63,7 @@ fn read(
     let keeper = Keeper::new(&session.store, path, purpose == Purpose::Push)?;
     let depth = if claims.is_empty() { Depth::Content } else { Depth::ContentAndDigest };
     let scan = Scan::of_path(&session.report, path, depth, Some(&keeper))?;
-    let catalog = Catalog::of(&scan.members);
+    let catalog = Catalog::of(&scan.members).with_whole_index();
     let flaws = FlawFinder::new(&scan.members);
     check_whole(&scan, &catalog, purpose)?;
     if let Some(digest) = scan.digest {
@@ -118,7 +118,7 @@ impl Loader<'_> {
         }
         let namer = Namer::new(catalog, self.given);
         let (mut loaded, mut indexed, mut passed_over) = (Vec::new(), BTreeSet::new(), Vec::new());
-        for record in catalog.records() {
+        for record in catalog.all_records() {
             match namer.names(record) {
                 Ok(names) if names.is_empty() => passed_over.extend(record.bare_tag()),
                 Ok(names) => {
@@ -135,7 +135,7 @@ impl Loader<'_> {
             let tags = some_of(passed_over);
             self.session.report.warn(format!("{} also has the tags {tags}, which are left out", self.path.display()));
         }
-        let recorded: BTreeSet<_> = catalog.records().iter().flat_map(Record::carried).map(Image::id).collect();
+        let recorded: BTreeSet<_> = catalog.all_records().iter().flat_map(Record::carried).map(Image::id).collect();
         for entry in catalog.tagged() {
             if entry.tags.is_empty() && !recorded.contains(&entry.image.id()) {
                 loaded.push(self.of_untagged(entry));
@@ -143,6 +143,8 @@ impl Loader<'_> {
             for tag in &entry.tags {
                 match tag.parse::<ImageName>() {
                     Ok(name) if indexed.contains(&name.canonical()) => {}
+                    // hauler makes up such a tag for an image that a digest names. Registries list referrers under it.
+                    Ok(name) if is_digest_tag(&name) && recorded.contains(&entry.image.id()) => {}
                     Ok(name) => loaded.push(self.of_tagged(&name, entry).context(|| &name)),
                     Err(error) => loaded.push(Err(error)),
                 }
@@ -218,18 +220,29 @@ impl Loader<'_> {
     }
 }
 
-/// A registry without the referrers API lists them in an index under a tag. That list is made anew where they go.
+fn is_digest_tag(name: &ImageName) -> bool {
+    name.tag.as_deref().and_then(signature::subject_of_tag).is_some()
+}
+
+/// Gives referrers a name of their own, where the index that lists them does not go along.
 fn split_referrers(loaded: Result<Loaded>) -> Vec<Result<Loaded>> {
     let Ok(Loaded { name, tree, .. }) = &loaded else { return vec![loaded] };
-    let is_list = name.tag.as_deref().and_then(signature::subject_of_tag).is_some() && tree.root.is_index();
-    if !is_list || !tree.nested.is_empty() || !tree.is_whole() {
-        return vec![loaded];
+    // A registry without the referrers API lists them in an index under a tag. That list is made anew where they go.
+    if is_digest_tag(name) && tree.root.is_index() && tree.nested.is_empty() && tree.is_whole() {
+        return tree.images.iter().map(|image| by_digest(name, image)).collect();
     }
-    let referrer = |image: &Image| {
-        let name = name.with_digest(image.manifest.digest)?;
-        Ok(Loaded { name, tree: ImageTree::lone(image.clone()), is_original: true })
-    };
-    tree.images.iter().map(referrer).collect()
+    let mut referrers = Vec::new();
+    for image in tree.images.iter().filter(|_| !tree.is_whole()) {
+        if tree.images.iter().any(|subject| image.manifest.subject == Some(subject.manifest.digest)) {
+            referrers.push(by_digest(name, image));
+        }
+    }
+    std::iter::once(loaded).chain(referrers).collect()
+}
+
+fn by_digest(repository: &ImageName, image: &Image) -> Result<Loaded> {
+    let name = repository.with_digest(image.manifest.digest)?;
+    Ok(Loaded { name, tree: ImageTree::lone(image.clone()), is_original: true })
 }
 
 fn refusal(flaws: &[Flaw]) -> Error {

@@ -60,9 +60,26 @@ impl Layout {
         self.document("manifest", json!({ "config": config, "layers": [layer] }))
     }
 
+    /// Adds a `manifest.json` with these tags.
+    pub fn list_for_docker(&mut self, images: &[(&str, &TestImage)]) {
+        let mut entries = Vec::new();
+        for (tag, image) in images {
+            let [config, layer] =
+                [image.config(), image.blob(0)].map(|bytes| format!("blobs/sha256/{}", sha256(bytes)));
+            entries.push(json!({ "Config": config, "RepoTags": [tag], "Layers": [layer] }));
+        }
+        self.0.insert("manifest.json".into(), json!(entries).to_string().into());
+    }
+
     pub fn tar(&self, entries: &[Value]) -> Vec<u8> {
+        let mut marked = self.clone();
+        marked.0.insert("oci-layout".into(), br#"{"imageLayoutVersion":"1.0.0"}"#.into());
+        marked.unmarked_tar(entries)
+    }
+
+    /// Without the file `oci-layout`.
+    pub fn unmarked_tar(&self, entries: &[Value]) -> Vec<u8> {
         let mut files = self.0.clone();
-        files.insert("oci-layout".into(), br#"{"imageLayoutVersion":"1.0.0"}"#.into());
         files.insert("index.json".into(), json!({ "schemaVersion": 2, "manifests": entries }).to_string().into());
         tar_of(&files.iter().map(|(name, bytes)| (name.as_str(), bytes.as_slice())).collect::<Vec<_>>())
     }

@@ -78,26 +78,84 @@ fn bare_tags_go_under_their_own_names_and_are_never_joined() {
 
 #[test]
 #[ignore = "needs docker-registry: run scripts/test"]
-fn the_names_of_zarf_and_hauler_are_understood() {
+fn the_names_of_zarf_are_understood() {
     let (sandbox, target, mut layout) = (Sandbox::new(), Registry::start(), Layout::default());
-    let (web, db) = (layout.image(&TestImage::holding("web")), layout.image(&TestImage::holding("db")));
-    let (signature, sbom) = (layout.signature("db"), layout.file(b"sbom", Some(&db)));
-    let hauled = |entry, kind| {
-        annotated(entry, json!({ CONTAINERD_NAME: "docker.io/a/db:1", REF_NAME: "a/db:1", "kind": kind }))
-    };
-    let entries = [
-        annotated(&web, json!({ "org.opencontainers.image.base.name": "docker.io/a/web:1" })),
-        hauled(&signature, "dev.hauler/sigs"),
-        hauled(&db, "dev.hauler/image"),
-        hauled(&sbom, "dev.hauler/referrers/1"),
-    ];
-    sandbox.write("a.tar", layout.tar(&entries));
-    sandbox.tool(&format!("push a.tar --to {}", target.host)).succeeds().says(&["4 pushed"]);
-    let of_db = db["digest"].as_str().unwrap().replace(':', "-");
+    let web = layout.image(&TestImage::holding("web"));
+    let entry = annotated(&web, json!({ "org.opencontainers.image.base.name": "docker.io/a/web:1" }));
+    sandbox.write("a.tar", layout.tar(&[entry]));
+    sandbox.tool(&format!("push a.tar --to {}", target.host)).succeeds();
     assert_eq!(served(&target, "a/web:1"), web["digest"]);
-    assert_eq!(served(&target, "a/db:1"), db["digest"]);
-    assert_eq!(served(&target, &format!("a/db:{of_db}.sig")), signature["digest"]);
-    assert_eq!(target.manifest(&format!("a/db:{of_db}")).unwrap().1["manifests"][0]["digest"], sbom["digest"]);
+}
+
+fn hauled(entry: &Value, name: &str, kind: &str) -> Value {
+    let full_name = format!("index.docker.io/{name}");
+    annotated(entry, json!({ CONTAINERD_NAME: full_name, REF_NAME: name, "kind": format!("dev.hauler/{kind}") }))
+}
+
+/// Shaped after hauler 2, which writes no `oci-layout`, and lists only images in `manifest.json`.
+#[test]
+#[ignore = "needs docker-registry: run scripts/test"]
+fn everything_in_a_haul_arrives() {
+    let (sandbox, target, mut layout) = (Sandbox::new(), Registry::start(), Layout::default());
+    let [web_image, db_image] = ["web", "db"].map(TestImage::holding);
+    let [web, db] = [&web_image, &db_image].map(|image| layout.image(image));
+    let [of_web, of_db] = [&web, &db].map(|entry| entry["digest"].as_str().unwrap().replace(':', "-"));
+    let pinned = format!("a/web@{}", web["digest"].as_str().unwrap());
+    let signature = layout.signature("db");
+    let [web_sbom, db_sbom] = [&web, &db].map(|subject| layout.file(b"sbom", Some(subject)));
+    let chart = layout.chart();
+    let file = layout.file(b"rpm", None);
+    layout.list_for_docker(&[(&format!("a/web:{of_web}"), &web_image), ("a/db:1", &db_image)]);
+    let entries = [
+        hauled(&signature, "a/db:1", "sigs"),
+        hauled(&db, "a/db:1", "image"),
+        hauled(&db_sbom, "a/db:1", "referrers/1"),
+        hauled(&web, &pinned, "image"),
+        hauled(&web_sbom, &pinned, "referrers/2"),
+        annotated(&chart, json!({ REF_NAME: "hauler/web:1.0.0", "kind": "dev.hauler/image" })),
+        annotated(&file, json!({ REF_NAME: "hauler/a.rpm:latest", "kind": "dev.hauler/image" })),
+    ];
+    sandbox.write("haul.tar", layout.unmarked_tar(&entries));
+    sandbox.tool("airgap --offline haul.tar --out repacked.tar").succeeds();
+    for archive in ["haul.tar", "repacked.tar"] {
+        sandbox.tool(&format!("push {archive} --to {}/{archive}", target.host)).succeeds().says(&["7 pushed"]);
+        for (name, entry) in [
+            ("a/db:1", &db),
+            (&format!("a/db:{of_db}.sig"), &signature),
+            (&pinned, &web),
+            ("hauler/web:1.0.0", &chart),
+            ("hauler/a.rpm:latest", &file),
+        ] {
+            assert_eq!(served(&target, &format!("{archive}/{name}")), entry["digest"], "{name} of {archive}");
+        }
+        for (list, sbom) in [(format!("a/db:{of_db}"), &db_sbom), (format!("a/web:{of_web}"), &web_sbom)] {
+            let referrers = target.manifest(&format!("{archive}/{list}")).unwrap().1;
+            assert_eq!(referrers["manifests"][0]["digest"], sbom["digest"]);
+        }
+    }
+
+    layout.0.remove(&format!("blobs/sha256/{}", sha256("rpm")));
+    sandbox.write("haul.tar", layout.unmarked_tar(&entries));
+    sandbox.tool(&format!("push haul.tar --to {}", target.host)).fails().says(&["hauler/a.rpm", "incomplete"]);
+}
+
+/// `docker save` keeps the whole index, but the blobs of one platform only.
+#[test]
+#[ignore = "needs docker-registry: run scripts/test"]
+fn an_attestation_follows_its_image_out_of_a_partial_index() {
+    let (sandbox, target, mut layout) = (Sandbox::new(), Registry::start(), Layout::default());
+    let mut amd = layout.image(&TestImage::holding("amd"));
+    let mut arm = Layout::default().image(&on("linux", "arm64", "arm"));
+    let mut attestation = layout.file(b"provenance", Some(&amd));
+    amd["platform"] = json!({ "os": "linux", "architecture": "amd64" });
+    arm["platform"] = json!({ "os": "linux", "architecture": "arm64" });
+    attestation["platform"] = json!({ "os": "unknown", "architecture": "unknown" });
+    let index = layout.document("index", json!({ "manifests": [amd, arm, attestation] }));
+    sandbox.write("saved.tar", layout.tar(&[named(&index, "a/web:1")]));
+    sandbox.tool(&format!("push saved.tar --to {}", target.host)).succeeds();
+    assert_eq!(served(&target, "a/web:1"), amd["digest"]);
+    let list = format!("a/web:{}", amd["digest"].as_str().unwrap().replace(':', "-"));
+    assert_eq!(target.manifest(&list).unwrap().1["manifests"][0]["digest"], attestation["digest"]);
 }
 
 #[test]
@@ -108,11 +166,7 @@ fn where_the_two_lists_disagree_nothing_is_dropped_or_half_sent() {
     let (web_entry, db_entry) = (layout.image(&web), layout.image(&db));
     let config = layout.blob(&format!("{OCI}config.v1+json"), web.config());
     let layerless = layout.document("manifest", json!({ "config": config, "layers": null }));
-    let listed = [("a/web:1", &web), ("a/db:1", &db)].map(|(tag, image)| {
-        let [config, layer] = [image.config(), image.blob(0)].map(|bytes| format!("blobs/sha256/{}", sha256(bytes)));
-        json!({ "Config": config, "RepoTags": [tag], "Layers": [layer] })
-    });
-    layout.0.insert("manifest.json".into(), json!(listed).to_string().into());
+    layout.list_for_docker(&[("a/web:1", &web), ("a/db:1", &db)]);
     let push = |entry: &Value, prefix: &str| {
         sandbox.write("a.tar", layout.tar(&[named(entry, "a/web:1")]));
         sandbox.tool(&format!("push a.tar --to {}/{prefix}", target.host))

@@ -26,13 +26,13 @@ impl Repository {
         entries.iter().map(|entry| entry.digest.parse()).collect()
     }
 
-    /// Makes sure that clients find `referrer`, which is in the repository already.
+    /// Makes sure that clients find `referrer`, if the repository has it.
     pub fn list_referrer(&self, subject: Digest, referrer: &Document) -> Result<()> {
         if self.referrers_by_api(subject)?.is_some() {
             return Ok(());
         }
         let (mut entries, entry) = (self.referrers_by_tag(subject)?, referrer.referrer_entry());
-        if entries.iter().any(|listed| listed.digest == entry.digest) {
+        if entries.iter().any(|listed| listed.digest == entry.digest) || self.manifest(&entry.digest)?.is_none() {
             return Ok(());
         }
         entries.push(entry);
