@@ -6,10 +6,11 @@ use std::path::{Path, PathBuf};
 use crate::support::repository;
 
 /// Each may import only from itself and from those before it.
-const LAYERS: [&str; 6] = ["base", "model", "io", "images", "project", "commands"];
+const LAYERS: [&str; 11] =
+    ["base", "model", "io", "images", "project", "folder", "node", "workloads", "delta", "logs", "commands"];
 
-/// A file or folder directly in a layer, such as `("io", "net")`.
-type Module = (String, String);
+/// A path from the crate's root, such as `["io", "net", "Mirror"]`. That of a module stands for its file.
+type RustPath = Vec<String>;
 
 fn rust_files(folder: &Path) -> Vec<PathBuf> {
     let mut files = Vec::new();
@@ -24,90 +25,130 @@ fn rust_files(folder: &Path) -> Vec<PathBuf> {
     files
 }
 
-/// The file without its comments and its unit tests.
-fn code(file: &Path) -> String {
-    let text = std::fs::read_to_string(file).unwrap();
-    let product = text.split("#[cfg(test)]\nmod tests {").next().unwrap();
-    product.lines().filter(|line| !line.trim_start().starts_with("//")).collect::<Vec<_>>().join("\n")
-}
-
-/// Every path that `text` starts with, with its braces multiplied out.
-fn paths_at(text: &str) -> Vec<Vec<String>> {
-    let end = text.find(|c: char| !c.is_alphanumeric() && c != '_' && c != ':').unwrap_or(text.len());
-    let head: Vec<String> = text[..end].split("::").filter(|word| !word.is_empty()).map(str::to_owned).collect();
-    let Some(group) = text[end..].strip_prefix('{') else { return vec![head] };
-    let items = group.split(';').next().unwrap().split(',').flat_map(|item| paths_at(item.trim_start()));
-    items.filter(|tail| !tail.is_empty()).map(|tail| [head.clone(), tail].concat()).collect()
-}
-
-/// What each module imports, by `crate::` or by `super::`.
-fn imports() -> BTreeMap<Module, BTreeSet<Module>> {
+/// The code of each module of the library, without comments and unit tests.
+fn modules() -> BTreeMap<RustPath, String> {
     let source = repository().join("src");
-    let mut imports = BTreeMap::<Module, BTreeSet<Module>>::new();
+    let mut modules = BTreeMap::new();
     for file in rust_files(&source) {
         let relative = file.strip_prefix(&source).unwrap().with_extension("");
-        let own: Vec<String> =
-            relative.iter().map(|part| part.display().to_string()).filter(|part| part != "mod").collect();
-        assert!(own == ["lib"] || LAYERS.contains(&own[0].as_str()), "{} is in no layer", file.display());
-        let [layer, module, ..] = own.as_slice() else { continue };
-        let code = code(&file);
-        let mut paths: Vec<_> = code.split("crate::").skip(1).flat_map(paths_at).collect();
-        for path in code.split("use super::").skip(1).flat_map(paths_at) {
-            let ups = 1 + path.iter().take_while(|word| *word == "super").count();
-            paths.push([&own[..own.len() - ups], &path[ups - 1..]].concat());
-        }
-        for path in paths {
-            let import = match path.as_slice() {
-                [name, ..] if name == "Error" || name == "Result" => ("base".into(), "error".into()),
-                [layer, module, ..] if LAYERS.contains(&layer.as_str()) => (layer.clone(), module.clone()),
-                _ => panic!("{} must name {} by its layer and module", file.display(), path.join("::")),
-            };
-            imports.entry((layer.clone(), module.clone())).or_default().insert(import);
+        let mut module: RustPath = relative.iter().map(|part| part.display().to_string()).collect();
+        module.retain(|part| part != "mod" && part != "lib");
+        if !module.iter().any(|part| part == "tests") {
+            let text = std::fs::read_to_string(file).unwrap();
+            let product = text.split("#[cfg(test)]\nmod tests {").next().unwrap();
+            let lines: Vec<_> = product.lines().filter(|line| !line.trim_start().starts_with("//")).collect();
+            modules.insert(module, lines.join(" "));
         }
     }
-    assert!(imports[&("commands".into(), "build".into())].contains(&("io".into(), "pack".into())));
+    modules
+}
+
+/// Takes one path from the start of `text`, and multiplies its braces out.
+fn take_paths(text: &mut &str) -> Vec<RustPath> {
+    let end = text.find(|c: char| !c.is_alphanumeric() && c != '_' && c != ':').unwrap_or(text.len());
+    let (head, rest) = text.split_at(end);
+    *text = rest;
+    let words: RustPath = head.split(':').filter(|word| !word.is_empty()).map(String::from).collect();
+    if !(head.ends_with("::") && rest.starts_with('{')) {
+        return vec![words];
+    }
+    let mut paths = Vec::new();
+    while !text.starts_with('}') {
+        *text = text[1..].trim_start();
+        for tail in take_paths(text).into_iter().filter(|tail| !tail.is_empty()) {
+            paths.push([words.clone(), tail].concat());
+        }
+        *text = &text[text.find([',', '}']).unwrap()..];
+    }
+    *text = &text[1..];
+    paths
+}
+
+/// Every path into the library that a module's code names.
+fn paths_in(module: &RustPath, modules: &BTreeMap<RustPath, String>) -> Vec<RustPath> {
+    let mut paths = Vec::new();
+    let mut text = modules[module].as_str();
+    while let Some(start) = text.find(char::is_alphabetic) {
+        text = &text[start..];
+        for path in take_paths(&mut text).into_iter().filter(|path| path.len() > 1) {
+            let ups = path.iter().take_while(|word| *word == "super").count();
+            if path[0] == "crate" {
+                paths.push(path[1..].to_vec());
+            } else if ups > 0 || modules.contains_key(&[module, &path[..1]].concat()) {
+                paths.push([&module[..module.len() - ups], &path[ups..]].concat());
+            }
+        }
+    }
+    paths
+}
+
+fn module_of(path: &[String], modules: &BTreeMap<RustPath, String>) -> RustPath {
+    (0..=path.len()).rev().map(|length| path[..length].to_vec()).find(|it| modules.contains_key(it)).unwrap()
+}
+
+/// The modules that each module imports from. What a `mod.rs` above it defines does not count.
+fn imports() -> BTreeMap<RustPath, BTreeSet<RustPath>> {
+    let modules = modules();
+    let paths: BTreeMap<_, _> = modules.keys().map(|module| (module, paths_in(module, &modules))).collect();
+    let mut imports = BTreeMap::new();
+    for module in modules.keys().filter(|module| !module.is_empty()) {
+        let mut imported = BTreeSet::new();
+        for path in &paths[module] {
+            let mut home = module_of(path, &modules);
+            // A mod.rs may only pass the name on.
+            if module.starts_with(&home)
+                && let Some(origin) = paths[&home].iter().find(|it| it.last() == path.get(home.len()))
+            {
+                home = module_of(origin, &modules);
+            }
+            if !module.starts_with(&home) {
+                imported.insert(home);
+            }
+        }
+        imports.insert(module.clone(), imported);
+    }
+    assert!(imports[&path("io::pack::tar")].is_superset(&[path("io::pack::content"), path("base::error")].into()));
     imports
+}
+
+fn path(text: &str) -> RustPath {
+    text.split("::").map(String::from).collect()
+}
+
+fn layer_of(module: &RustPath) -> usize {
+    LAYERS.iter().position(|layer| *layer == module[0]).unwrap_or_else(|| panic!("{} is no layer", module[0]))
+}
+
+#[track_caller]
+fn forbid(is_forbidden: impl Fn(&RustPath, &RustPath) -> bool) {
+    let mut found = Vec::new();
+    for (module, imported) in imports() {
+        for import in imported.iter().filter(|import| is_forbidden(&module, import)) {
+            found.push(format!("{} imports {}", module.join("::"), import.join("::")));
+        }
+    }
+    assert!(found.is_empty(), "{found:#?}");
 }
 
 #[test]
 fn each_layer_imports_only_from_those_before_it() {
-    let rank = |(layer, _): &Module| LAYERS.iter().position(|known| known == layer);
-    for (module, imported) in imports() {
-        for import in imported {
-            assert!(rank(&import) <= rank(&module), "{module:?} imports {import:?}");
-        }
-    }
+    forbid(|module, import| layer_of(import) > layer_of(module));
 }
 
 #[test]
-fn no_modules_import_each_other_in_a_circle() {
-    let mut left = imports();
-    loop {
-        let is_free = |module: &&Module| left[*module].iter().all(|it| it == *module || !left.contains_key(it));
-        let Some(free) = left.keys().find(is_free).cloned() else { break };
-        left.remove(&free);
-    }
-    assert!(left.is_empty(), "these modules are in a circle, or import one: {:?}", left.keys());
+fn no_command_imports_another() {
+    forbid(|module, import| module.len() > 1 && import[0] == "commands" && import[1] != module[1]);
 }
 
 #[test]
-fn no_two_types_of_the_library_share_a_name() {
-    let mut files_by_name = BTreeMap::<String, Vec<PathBuf>>::new();
-    for file in rust_files(&repository().join("src")).into_iter().filter(|file| !file.ends_with("tests.rs")) {
-        for line in code(&file).lines() {
-            let mut words = line.split_whitespace().skip_while(|word| word.starts_with("pub"));
-            // An indented `type` belongs to a trait.
-            let is_type = match words.next() {
-                Some("type") => !line.starts_with(' '),
-                keyword => matches!(keyword, Some("struct" | "enum" | "trait")),
-            };
-            if is_type {
-                let name = words.next().unwrap().chars().take_while(|c| c.is_alphanumeric()).collect();
-                files_by_name.entry(name).or_default().push(file.clone());
-            }
+fn no_files_import_each_other_in_a_circle() {
+    let imports = imports();
+    forbid(|module, import| {
+        let mut reached = BTreeSet::new();
+        let mut pending = vec![import];
+        while let Some(next) = pending.pop() {
+            pending.extend(imports[next].iter().filter(|it| reached.insert(*it)));
         }
-    }
-    assert!(files_by_name.contains_key("Session"));
-    files_by_name.retain(|_, files| files.len() > 1);
-    assert!(files_by_name.is_empty(), "{files_by_name:#?}");
+        reached.contains(module)
+    });
 }

@@ -1,10 +1,8 @@
 //! Checksum files in `sha256sum`'s format.
 
-use std::collections::BTreeMap;
-use std::path::Path;
+use std::collections::{BTreeMap, BTreeSet};
 
 use crate::base::digest::Digest;
-use crate::base::files::read_text;
 
 /// What `airgap` adds to an archive's name for the checksum file of all its parts.
 pub(crate) const SET_SUFFIX: &str = ".sha256";
@@ -24,9 +22,35 @@ impl Line {
     }
 }
 
-/// The lines of a checksum file's text. A lone CR ends one too, or the next line would pass for part of a name.
-pub(crate) fn split(text: &str) -> impl Iterator<Item = &str> {
-    text.split(['\n', '\r'])
+#[derive(Default)]
+pub(crate) struct Checksums {
+    pub lines: Vec<Line>,
+    /// What is wrong with the other lines.
+    pub faults: Vec<String>,
+}
+
+impl Checksums {
+    /// Some publishers write a hash alone, which is then that of `namesake`.
+    pub fn parse(text: &str, namesake: &str) -> Self {
+        let mut parsed = Self::default();
+        if let Ok(digest) = Digest::from_hex(text.trim()) {
+            parsed.lines.push(Line { digest, name: namesake.to_owned(), text: text.to_owned() });
+            return parsed;
+        }
+        let mut names = BTreeSet::new();
+        // A lone CR ends a line too, or the next line would pass for part of a name.
+        for (number, text) in (1..).zip(text.split(['\n', '\r'])).filter(|(_, text)| !text.trim().is_empty()) {
+            match Line::parse(text) {
+                Some(line) if names.insert(line.name.clone()) => parsed.lines.push(line),
+                Some(line) => parsed.faults.push(format!("line {number} lists {} a second time", line.name)),
+                None => parsed.faults.push(format!("line {number} is not a SHA-256 hash followed by a name")),
+            }
+        }
+        if text.trim().is_empty() {
+            parsed.faults.push("it is empty".into());
+        }
+        parsed
+    }
 }
 
 /// A checksum file for these names and hex digests, in the order of the names.
@@ -37,36 +61,7 @@ pub(crate) fn text<'a>(files: impl IntoIterator<Item = (&'a str, &'a str)>) -> V
 
 /// The digest that a published checksum file gives for the file at `path`. A lone line need not name the file.
 pub(crate) fn digest_for(text: &str, path: &str) -> Option<Digest> {
-    let lines: Vec<&str> = split(text).filter(|line| !line.trim().is_empty()).collect();
-    if let [only] = lines.as_slice() {
-        return Digest::from_hex(only.split_whitespace().next()?).ok();
-    }
-    let is_for_file = |line: &Line| line.name.rsplit('/').next() == path.rsplit('/').next();
-    Some(lines.into_iter().filter_map(Line::parse).find(is_for_file)?.digest)
-}
-
-/// The valid lines of a file, if it can be read.
-pub(crate) fn lines_of(file: &Path) -> Vec<Line> {
-    split(&read_text(file).unwrap_or_default()).filter_map(Line::parse).collect()
-}
-
-/// Whether `airgap` would give a checksum file this name.
-pub(crate) fn is_of_set(file: &Path) -> bool {
-    file.to_string_lossy().ends_with(SET_SUFFIX)
-}
-
-/// The files of an `airgap` set that did not travel with its checksum file.
-///
-/// A release's checksum file is no such set: people take only what their nodes need.
-pub(crate) fn absent_from_set(file: &Path) -> Vec<String> {
-    if !is_of_set(file) {
-        return Vec::new();
-    }
-    let is_here = |name: &String| {
-        let path = file.with_file_name(Path::new(name).file_name().unwrap_or_default());
-        let is_slice = path.extension().is_some_and(|it| it.as_encoded_bytes().iter().all(u8::is_ascii_digit));
-        // Slices may be deleted once they are joined.
-        path.is_file() || (is_slice && path.with_extension("").is_file())
-    };
-    lines_of(file).into_iter().map(|line| line.name).filter(|name| !is_here(name)).collect()
+    let Checksums { lines, faults } = Checksums::parse(text, path);
+    let is_lone = lines.len() == 1 && faults.is_empty();
+    Some(lines.iter().find(|line| is_lone || line.name.rsplit('/').next() == path.rsplit('/').next())?.digest)
 }

@@ -8,7 +8,6 @@ use crate::base::secret::hide_queries;
 
 /// Something that a front end may want to show.
 #[derive(Debug)]
-#[non_exhaustive]
 pub enum Event {
     /// A task began. `bytes` is its size, where that is known.
     Started { task: u64, label: String, bytes: Option<u64> },

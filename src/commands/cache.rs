@@ -12,7 +12,6 @@ use crate::io::store::{Bucket, LAYOUT};
 
 /// What the cache holds.
 #[derive(Debug, Serialize)]
-#[non_exhaustive]
 pub struct CacheUsage {
     pub format: u32,
     pub folder: PathBuf,

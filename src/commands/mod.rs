@@ -1,14 +1,14 @@
 //! One module for each command.
 
 pub(crate) mod airgap;
+pub(crate) mod apply;
 pub(crate) mod build;
 pub(crate) mod cache;
 pub(crate) mod delta;
 pub(crate) mod diff;
-pub mod doctor;
+pub(crate) mod doctor;
 pub(crate) mod init;
-pub mod inspect;
-pub(crate) mod installer;
+pub(crate) mod inspect;
 pub(crate) mod kit;
 pub(crate) mod lock;
 pub(crate) mod plan;
@@ -18,4 +18,4 @@ pub(crate) mod recipe;
 mod schema;
 pub(crate) mod seal;
 pub(crate) mod vendor;
-pub mod verify;
+pub(crate) mod verify;

@@ -3,7 +3,6 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
-use super::lock::{Locked, fetch_all};
 use crate::base::digest::Digest;
 use crate::base::error::{Context, bail};
 use crate::base::parallel;
@@ -16,6 +15,7 @@ use crate::model::node::WindowsBuild;
 use crate::model::platform::NodePlatform;
 use crate::project::go::{self, Compiler};
 use crate::project::lock::Lock;
+use crate::project::pinning::{Locked, fetch_all};
 use crate::project::plan::{InputOptions, Snapshots};
 use crate::project::prepare::prepare;
 use crate::project::source::{Fetcher, image_to_read};

@@ -100,11 +100,6 @@ impl Catalog {
         Self { docker, index, unread, faults: reader.faults }
     }
 
-    /// The archive as it goes to a registry or into another archive, where all of `index.json` counts.
-    pub fn with_whole_index(self) -> Self {
-        Self { index: self.index.or(Some(self.unread)), unread: Vec::new(), ..self }
-    }
-
     /// All entries of `index.json`, whether containerd reads them or not.
     pub fn all_records(&self) -> &[Record] {
         self.index.as_deref().unwrap_or(&self.unread)
@@ -149,11 +144,7 @@ impl Catalog {
 
 impl KnownImage {
     pub fn has_name(&self, wanted: &ImageName) -> bool {
-        let is_same = |name: &ImageName| match wanted.digest {
-            Some(_) => name.pinned() == wanted.pinned(),
-            None => name.tagged() == wanted.tagged(),
-        };
-        self.names.iter().any(is_same)
+        self.names.iter().any(|name| name.answers_to(wanted))
     }
 
     pub fn is_runtime(&self) -> bool {

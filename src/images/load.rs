@@ -7,8 +7,7 @@ use super::catalog::{Catalog, Record, Tagged};
 use super::flaws::{Flaw, FlawFinder, FlawKind};
 use super::image::{Image, ImageTree};
 use super::naming::Namer;
-use super::scan::{Damage, Depth, Keeper, Scan, SharedLayers};
-use super::sums::{self, Claim};
+use super::scan::{Damage, Depth, Keeper, Scan};
 use crate::base::error::{Context, bail};
 use crate::base::text::some_of;
 use crate::io::session::Session;
@@ -35,47 +34,34 @@ pub(crate) struct Loaded {
     pub is_original: bool,
 }
 
-/// Each name in the archive, or why it cannot be had. What has no name gets `given`.
-pub(crate) fn load(session: &Session, path: &Path, purpose: Purpose, given: Option<&ImageName>) -> Vec<Result<Loaded>> {
-    load_checked(session, path, purpose, given, &[], &SharedLayers::default())
+/// Each name in the archive, or why it cannot be had.
+pub(crate) fn load(session: &Session, path: &Path, purpose: Purpose) -> Result<Vec<Result<Loaded>>> {
+    let keeper = Keeper::new(&session.store, path, purpose == Purpose::Push)?;
+    let scan = Scan::of_path(&session.report, path, Depth::Content, Some(&keeper))?;
+    Ok(load_scanned(session, path, &scan, &Catalog::of(&scan.members), purpose, None))
 }
 
-/// Like [`load`], but nothing can be had from an archive whose digest is not as claimed.
-pub(super) fn load_checked(
+/// The same for an archive that was scanned with a [`Keeper`]. What has no name gets `given`.
+pub(crate) fn load_scanned(
     session: &Session,
     path: &Path,
+    scan: &Scan,
+    catalog: &Catalog,
     purpose: Purpose,
     given: Option<&ImageName>,
-    claims: &[Claim],
-    _: &SharedLayers,
 ) -> Vec<Result<Loaded>> {
-    let loaded = read(session, path, purpose, given, claims).unwrap_or_else(|error| vec![Err(error)]);
+    let loader = Loader { session, path, purpose, given, flaws: FlawFinder::new(&scan.members) };
+    let loaded = read(&loader, scan, catalog).unwrap_or_else(|error| vec![Err(error)]);
     loaded.into_iter().flat_map(split_referrers).map(|image| image.context(|| path.display())).collect()
 }
 
-fn read(
-    session: &Session,
-    path: &Path,
-    purpose: Purpose,
-    given: Option<&ImageName>,
-    claims: &[Claim],
-) -> Result<Vec<Result<Loaded>>> {
-    let keeper = Keeper::new(&session.store, path, purpose == Purpose::Push)?;
-    let depth = if claims.is_empty() { Depth::Content } else { Depth::ContentAndDigest };
-    let scan = Scan::of_path(&session.report, path, depth, Some(&keeper))?;
-    let catalog = Catalog::of(&scan.members).with_whole_index();
-    let flaws = FlawFinder::new(&scan.members);
-    check_whole(&scan, &catalog, purpose)?;
-    if let Some(digest) = scan.digest {
-        sums::check(digest, claims)?;
-    }
-
-    let loader = Loader { session, path, purpose, given, flaws };
-    let mut loaded = loader.of_catalog(&catalog);
+fn read(loader: &Loader, scan: &Scan, catalog: &Catalog) -> Result<Vec<Result<Loaded>>> {
+    check_whole(scan, catalog, loader.purpose)?;
+    let mut loaded = loader.of_catalog(catalog);
     if loaded.is_empty() {
         bail!("it is no image archive: neither manifest.json nor index.json lists an image");
     }
-    if purpose == Purpose::Push && loaded.iter().all(Result::is_ok) {
+    if loader.purpose == Purpose::Push && loaded.iter().all(Result::is_ok) {
         // A damaged member that no image uses still shows that the copy went wrong.
         loaded.extend(loader.flaws.damaged_members().take(1).map(|flaw| Err(refusal(&[flaw]))));
     }

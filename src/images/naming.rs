@@ -49,7 +49,7 @@ pub(super) struct Namer<'a> {
 
 impl<'a> Namer<'a> {
     pub fn new(catalog: &'a Catalog, given: Option<&'a ImageName>) -> Self {
-        let records = catalog.records();
+        let records = catalog.all_records();
         let (mut docker_tags, mut owners, mut image_names) =
             (BTreeMap::<_, Vec<_>>::new(), BTreeMap::new(), BTreeMap::new());
         for entry in catalog.tagged() {

@@ -1,15 +1,10 @@
-//! What kind of file something is, by its name or its first bytes, and which files a folder holds.
+//! What kind of file something is, by its name or its first bytes.
 
-use std::collections::{BTreeMap, BTreeSet};
 use std::io::{self, Read};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
-use walkdir::WalkDir;
-
-use super::{kit_record, slices};
-use crate::Result;
-use crate::base::checksums::{self, SET_SUFFIX};
-use crate::model::archive_name::ArchiveName;
+use super::slices;
+use crate::base::checksums::SET_SUFFIX;
 use crate::model::format::Format;
 use crate::model::{artifact, linux, node};
 
@@ -24,6 +19,10 @@ pub(crate) enum FileKind {
     Layout,
     List,
     DropIn,
+    /// `kit.json` or `build.json`.
+    Record,
+    /// RKE2's `install.sh`.
+    Script,
     Checksums,
     Signature,
     Other,
@@ -47,6 +46,8 @@ impl FileKind {
         let is_misnamed_archive = ends(&[".zst", ".zstd", ".gz", ".xz", ".txz", ".lz4", ".bz2"]);
         match name {
             artifact::DROP_IN => Self::DropIn,
+            artifact::KIT_RECORD | artifact::REPORT => Self::Record,
+            linux::INSTALL_SCRIPT => Self::Script,
             _ if linux::ARCHITECTURES.iter().any(|it| name.strip_prefix("rke2.linux-") == Some(it)) => Self::Binary,
             _ if node::is_exe(name) && (is_named || name.starts_with("rke2")) => Self::Exe,
             _ if name.starts_with("sha256sum") && ends(&[".txt"]) => Self::Checksums,
@@ -110,56 +111,4 @@ pub(crate) fn describe(head: &[u8]) -> &'static str {
         _ if text.chars().all(|c| !c.is_control() || c.is_whitespace()) => "text",
         _ => "unknown data",
     }
-}
-
-/// The files and layout folders at and below `path`. Like a node, it passes over names that start with a dot.
-///
-/// An archive that was cut into slices is listed under its whole name, besides its slices.
-pub(crate) fn files_at(path: &Path) -> Result<Vec<PathBuf>> {
-    let mut found = Vec::new();
-    if path.is_dir() && FileKind::of(path, true) != FileKind::Layout {
-        let is_seen = |entry: &walkdir::DirEntry| entry.depth() == 0 || !name_of(entry.path()).starts_with('.');
-        let mut entries = WalkDir::new(path).sort_by_file_name().into_iter().filter_entry(is_seen);
-        while let Some(entry) = entries.next().transpose()? {
-            let is_layout = FileKind::of(entry.path(), false) == FileKind::Layout;
-            if is_layout && entry.file_type().is_dir() {
-                entries.skip_current_dir();
-            }
-            // A link that leads nowhere is kept, so that it gets its error.
-            if is_layout || entry.path().is_file() || !entry.path().exists() {
-                found.push(entry.into_path());
-            }
-        }
-    } else {
-        found.push(path.to_owned());
-    }
-    let wholes: BTreeSet<PathBuf> = found.iter().filter_map(|file| slices::whole_of(file)).collect();
-    found.extend(wholes.into_iter().filter(|whole| !whole.exists()));
-    Ok(found)
-}
-
-/// The files of a kit, and the parts of an `airgap` set, that did not travel with `files`, each with the file that shows it and why.
-pub(crate) fn missing_parts<'a>(files: impl IntoIterator<Item = &'a Path>) -> Vec<(PathBuf, String)> {
-    let (mut missing, mut listed, mut last_parts) = (Vec::new(), BTreeSet::new(), BTreeMap::new());
-    for file in files {
-        for lost in kit_record::lost_files(file) {
-            missing.push((lost, kit_record::LOST.to_owned()));
-        }
-        for name in checksums::absent_from_set(file) {
-            missing.push((file.to_owned(), format!("it lists {name}, which is not there")));
-            listed.insert(file.with_file_name(name));
-        }
-        if let Some(name @ ArchiveName { part: Some(number), .. }) = ArchiveName::parse(&name_of(file)) {
-            let last = last_parts.entry((file.parent(), name.whole())).or_insert((number, file));
-            *last = (number, file).max(*last);
-        }
-    }
-    for ((_, whole), (last, file)) in last_parts {
-        let path_of = |number| file.with_file_name(ArchiveName { part: Some(number), ..whole.clone() }.to_string());
-        let first_gap = (1..last).map(path_of).find(|part| !slices::exists(part));
-        if let Some(part) = first_gap.filter(|part| !listed.contains(part)) {
-            missing.push((file.to_owned(), format!("it is part {last} of a set, and {} is not there", name_of(&part))));
-        }
-    }
-    missing
 }

@@ -11,10 +11,13 @@ use crate::Result;
 use crate::base::error::{Context, bail};
 use crate::base::yaml_value::YamlValue;
 
-#[derive(Debug, Default)]
-pub(crate) struct NodeConfig(BTreeMap<String, ConfigValue>);
+#[derive(Clone, Default)]
+pub(crate) struct NodeConfig {
+    path: PathBuf,
+    values: BTreeMap<String, ConfigValue>,
+}
 
-#[derive(Debug)]
+#[derive(Clone)]
 struct ConfigValue {
     values: Vec<String>,
     file: PathBuf,
@@ -27,7 +30,7 @@ impl NodeConfig {
         if path.exists() || files.is_empty() {
             files.insert(0, path.to_owned());
         }
-        let mut config = Self::default();
+        let mut config = Self { path: path.to_owned(), ..Self::default() };
         for file in files {
             let Pairs(pairs) = crate::base::yaml::read(&file)?;
             for (key, value) in pairs {
@@ -39,34 +42,30 @@ impl NodeConfig {
 
     /// A config with these values, which are recorded in `file`.
     pub fn of_settings(settings: &BTreeMap<String, Vec<String>>, file: &Path) -> Self {
-        let value = |values: &Vec<String>| ConfigValue { values: values.clone(), file: file.to_owned() };
-        Self(settings.iter().map(|(key, values)| (key.clone(), value(values))).collect())
+        let values = settings.clone().into_iter().map(|(key, values)| (key, ConfigValue { values, file: file.into() }));
+        Self { path: file.to_owned(), values: values.collect() }
     }
 
     /// A later key replaces an earlier one, and `key+` appends to it.
     fn merge(&mut self, key: &str, value: &Value, file: &Path) {
         let (key, mut values) = match key.strip_suffix('+') {
-            Some(key) => (key, self.0.remove(key).map(|earlier| earlier.values).unwrap_or_default()),
+            Some(key) => (key, self.values.remove(key).map(|earlier| earlier.values).unwrap_or_default()),
             None => (key, Vec::new()),
         };
         let items = value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice);
         let text = |item: &Value| item.as_str().map_or_else(|| item.to_string(), str::to_owned);
         values.extend(items.iter().filter(|item| !item.is_null()).map(text));
-        self.0.insert(key.to_owned(), ConfigValue { values, file: file.to_owned() });
-    }
-
-    pub fn keys(&self) -> impl Iterator<Item = &str> {
-        self.0.keys().map(String::as_str)
+        self.values.insert(key.to_owned(), ConfigValue { values, file: file.to_owned() });
     }
 
     /// A single value, trimmed. Empty means unset.
     pub fn text(&self, key: &str) -> Option<&str> {
-        Some(self.0.get(key)?.values.last()?.trim()).filter(|value| !value.is_empty())
+        Some(self.values.get(key)?.values.last()?.trim()).filter(|value| !value.is_empty())
     }
 
     /// A list, given as one or as values joined by commas.
     pub fn list(&self, key: &str) -> Vec<&str> {
-        let values = self.0.get(key).into_iter().flat_map(|setting| &setting.values);
+        let values = self.values.get(key).into_iter().flat_map(|setting| &setting.values);
         values.flat_map(|value| value.split(',')).map(str::trim).filter(|item| !item.is_empty()).collect()
     }
 
@@ -75,9 +74,9 @@ impl NodeConfig {
             .is_some_and(|value| ["true", "t", "1", "yes", "y", "on"].contains(&value.to_lowercase().as_str()))
     }
 
-    /// The file that last set `key`.
-    pub fn file_of(&self, key: &str) -> Option<&Path> {
-        Some(&self.0.get(key)?.file)
+    /// The file that last set `key`, or else the main one.
+    pub fn file_of(&self, key: &str) -> &Path {
+        self.values.get(key).map_or(&self.path, |value| &value.file)
     }
 }
 

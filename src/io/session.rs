@@ -9,17 +9,19 @@ use crate::io::net::Net;
 use crate::io::registry::Registries;
 use crate::io::store::Store;
 
-/// The options that every command takes.
-#[derive(Debug, Clone, Default)]
-#[non_exhaustive]
+#[derive(Debug, Clone, Default, clap::Args)]
 pub struct Settings {
-    /// The project. The default is the one around the current folder.
+    /// The project [default: the one around the current folder]
+    #[arg(long, global = true, value_name = "DIR")]
     pub source: Option<PathBuf>,
-    /// The default is `RKE2_XTASK_CACHE`, or `rke2-xtask` in the XDG cache folder.
+    /// Where to keep downloads and compressed pieces [default: RKE2_XTASK_CACHE, or ~/.cache/rke2-xtask]
+    #[arg(long, global = true, value_name = "DIR")]
     pub cache_dir: Option<PathBuf>,
-    /// Open no socket.
+    /// Open no network connection, and let no started program open one
+    #[arg(long, global = true)]
     pub offline: bool,
-    /// RKE2's `registries.yaml`.
+    /// RKE2's registries.yaml: mirrors, rewrites, logins and CAs
+    #[arg(long, global = true, value_name = "FILE")]
     pub registries: Option<PathBuf>,
 }
 

@@ -25,16 +25,21 @@ pub(crate) fn exists(whole: &Path) -> bool {
     whole.exists() || slice_of(whole, 1).exists()
 }
 
+/// The slices that lie beside `whole`, up to the first gap.
+pub(crate) fn of(whole: &Path) -> Vec<PathBuf> {
+    (1..=LIMIT).map(|number| slice_of(whole, number)).take_while(|slice| slice.exists()).collect()
+}
+
 /// Opens a file, or else its slices as one stream, and gives its size too.
 pub(crate) fn open(whole: &Path) -> io::Result<(Box<dyn Read + Send>, u64)> {
-    if whole.exists() || !exists(whole) {
-        let file = File::open(whole)?;
-        let size = file.metadata()?.len();
-        return Ok((Box::new(file), size));
-    }
-    let (mut joined, mut size): (Box<dyn Read + Send>, u64) = (Box::new(io::empty()), 0);
-    for slice in (1..=LIMIT).map(|number| slice_of(whole, number)).take_while(|slice| slice.exists()) {
-        let file = File::open(slice)?;
+    if whole.exists() || !exists(whole) { join(&[whole.to_owned()]) } else { join(&of(whole)) }
+}
+
+pub(crate) fn join(files: &[PathBuf]) -> io::Result<(Box<dyn Read + Send>, u64)> {
+    let mut joined: Box<dyn Read + Send> = Box::new(io::empty());
+    let mut size = 0;
+    for file in files {
+        let file = File::open(file)?;
         size += file.metadata()?.len();
         joined = Box::new(joined.chain(file));
     }

@@ -7,6 +7,7 @@ pub(crate) const BUNDLE: &str = "rke2.windows-amd64.tar.gz";
 pub(crate) const IMAGE_LIST: &str = "rke2-images.windows-amd64.txt";
 pub(crate) const DROP_IN: &str = "50-runtime-image.yaml";
 pub(crate) const INSTALLER: &str = "Install-Rke2Build.ps1";
+pub(crate) const KIT_RECORD: &str = "kit.json";
 pub(crate) const REPORT: &str = "build.json";
 pub(crate) const SBOM: &str = "sbom.cdx.json";
 pub(crate) const PROVENANCE: &str = "provenance.intoto.json";

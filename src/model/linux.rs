@@ -1,7 +1,5 @@
 //! The names of a release's Linux files, as RKE2's `install.sh` looks for them.
 
-use super::version::Version;
-
 pub(crate) const ARCHITECTURES: [&str; 2] = ["amd64", "arm64"];
 
 pub(crate) const INSTALL_SCRIPT: &str = "install.sh";
@@ -40,11 +38,6 @@ pub(crate) fn group_in<'a>(name: &'a str, architecture: &str) -> Option<(&'a str
 /// Whether this `install.sh` has the loop that copies the groups' archives. Without it, only the main one is installed.
 pub(crate) fn script_copies_groups(script: &[u8]) -> bool {
     String::from_utf8_lossy(script).contains("rke2-images-*")
-}
-
-/// The same for the `install.sh` of a release.
-pub(crate) fn release_copies_groups(release: &Version) -> bool {
-    release.kubernetes() >= (1, 31, 0)
 }
 
 /// The architecture that the name of a file or folder gives.

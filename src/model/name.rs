@@ -55,6 +55,12 @@ impl ImageName {
         Some(format!("{}/{}@{}", self.registry, self.repository, self.digest?))
     }
 
+    /// Whether an image that has this name is found when `wanted` is looked up.
+    pub fn answers_to(&self, wanted: &Self) -> bool {
+        let is_same = if wanted.digest.is_some() { self.digest == wanted.digest } else { self.tag == wanted.tag };
+        is_same && self.registry == wanted.registry && self.repository == wanted.repository
+    }
+
     /// The same repository and tag in another registry, which may include a path.
     pub fn in_registry(&self, registry: &str) -> Result<Self> {
         format!("{registry}/{}{}", self.repository, self.suffix()).parse()

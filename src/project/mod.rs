@@ -3,6 +3,7 @@
 pub(crate) mod checkout;
 pub(crate) mod go;
 pub(crate) mod lock;
+pub(crate) mod pinning;
 pub(crate) mod plan;
 pub(crate) mod prepare;
 pub(crate) mod snapshot;

@@ -113,7 +113,9 @@ fn the_loader_needs_manifest_json_and_exact_member_names() {
     verify(&Tar::good().without("manifest.json")).only("error manifest-missing", &["OCI layout"]);
     let workload = Tar::of(&[Image::new("acme/web:1", "windows", &["Files/web.exe"])]).without("manifest.json");
     Site::good().file("web.tar", workload.bytes()).verify().has(&["warning manifest-missing"]);
-    Site::good().file("notes.tar", Tar(vec![]).with("a", "b").bytes()).verify().has(&["error manifest-missing"]);
+    let with_notes = Site::good().file("notes.tar", Tar(vec![]).with("a", "b").bytes());
+    with_notes.verify().passes();
+    with_notes.report(&["verify", "notes.tar"]).has(&["error manifest-missing"]);
     let dotted = Tar(Tar::good().0.into_iter().map(|(name, bytes)| (format!("./{name}"), bytes)).collect());
     verify(&dotted).only("error member-name", &["./manifest.json"]);
     verify(&Tar::good().with("manifest.json", "[]")).only("error member-name", &["two different files"]);

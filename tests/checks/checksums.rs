@@ -59,7 +59,7 @@ fn cosign(site: &Site, arguments: &str) {
         .args(arguments.split(' '))
         .current_dir(site.path(""))
         .env("COSIGN_PASSWORD", "")
-        .env("HOME", site.path(".home"));
+        .env("HOME", Site::empty().path(""));
     crate::support::run(&mut cosign);
 }
 
@@ -67,20 +67,23 @@ fn cosign(site: &Site, arguments: &str) {
 #[ignore = "needs cosign: run scripts/test"]
 fn a_key_vouches_for_what_cosign_signed_and_for_nothing_else() {
     let site = site().summed(&ALL);
-    cosign(&site, "generate-key-pair");
-    cosign(&site, "generate-key-pair --output-key-prefix other");
-    let verify = |site: &Site, key| site.report(&["verify", ".", "--key", key]);
+    let keys = Site::empty();
+    cosign(&keys, "generate-key-pair");
+    cosign(&keys, "generate-key-pair --output-key-prefix other");
+    let key = |name| keys.path(name).display().to_string();
+    let verify = |site: &Site, name| site.report(&["verify", ".", "--key", &key(name)]);
     verify(&site, "cosign.pub").has(&["error signature-missing"]);
     let offline = "--tlog-upload=false --use-signing-config=false --new-bundle-format=false";
-    cosign(&site, &format!("sign-blob --yes --key cosign.key {offline} --output-signature {SIGNATURE} {CHECKSUMS}"));
+    let private = key("cosign.key");
+    cosign(&site, &format!("sign-blob --yes --key {private} {offline} --output-signature {SIGNATURE} {CHECKSUMS}"));
     verify(&site, "cosign.pub").passes();
     verify(&site, "other.pub").only("error signature-invalid", &["by this key"]).starts(&[("ltsc2022", false)]);
-    assert!(site.text(&["verify", ".", "--key", "cosign.key"], 1).contains("not an ECDSA P-256 public key"));
+    assert!(site.text(&["verify", ".", "--key", &private], 1).contains("not an ECDSA P-256 public key"));
 
     let site = site.without(BUNDLE);
     verify(&site, "cosign.pub").passes();
     let site = site.file("setup.sh", "");
-    verify(&site, "cosign.pub").only("warning checksum-unlisted", &["setup.sh", "not signed"]);
+    verify(&site, "cosign.pub").only("error checksum-unlisted", &["setup.sh", "not signed"]);
     let site = site.without("setup.sh").file("rke2-images-extra.txt", "");
     verify(&site, "cosign.pub").only("error checksum-unlisted", &["extra.txt"]);
     let site = site.summed(&[EXE, ARCHIVE, "rke2-images-extra.txt"]);

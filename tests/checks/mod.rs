@@ -4,6 +4,7 @@ mod archives;
 mod builds;
 mod checksums;
 mod fixture;
+mod folders;
 mod inspect;
 pub mod kits;
 mod known_faults;

@@ -122,7 +122,7 @@ fn the_config_overrides_the_runtime_image() {
         .passes();
     Site::good().verify_with(&format!("runtime-image: {OTHER}")).only("error runtime-missing", &["config.yaml", OTHER]);
     for rejected in ["rancher/rke2-runtime:latest", "rancher/rke2-runtime:v1.34.2+rke2r1"] {
-        Site::good().verify_with(&format!("runtime-image: {rejected}")).only("error image-rejected", &[rejected]);
+        Site::good().verify_with(&format!("runtime-image: {rejected}")).only("error image-rejected", &["runtime"]);
     }
     let pinned = format!("runtime-image: {RUNTIME}@sha256:{}", "a".repeat(64));
     Site::good().verify_with(&pinned).only("error runtime-missing", &["by digest"]);
@@ -133,7 +133,8 @@ fn registries_are_applied_as_rke2_applies_them() {
     Site::good().verify_with("system-default-registry: depot.example").passes();
     Site::good()
         .verify_with("system-default-registry: depot.example/k8s")
-        .only("error runtime-missing", &["/k8s/rancher"]);
+        .has(&["error runtime-missing", "error registry-rejected"])
+        .says(&["/k8s/rancher"]);
     Site::good().verify_with(&format!("runtime-image: depot.example/{RUNTIME}")).passes();
     let pause = format!("pause-image: depot.example/{PAUSE}");
     Site::good().verify_with(&pause).has(&["error pause-name"]);

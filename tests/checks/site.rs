@@ -10,13 +10,12 @@ fn doctor(config: &str) -> Report {
 
 #[test]
 fn windows_nodes_need_calico_or_flannel() {
-    for (config, named) in
-        [("", "canal"), ("cni: canal", "canal"), ("cni: multus,cilium", "cilium"), ("cni: multus", "multus")]
-    {
+    for (config, named) in [("", "canal"), ("cni: canal", "canal"), ("cni: multus,cilium", "cilium")] {
         doctor(config).only("error cni-unsupported", &[named]);
     }
     doctor("cni: [multus, calico]").has(&["note calico-resets"]);
     doctor("cni: flannel").has(&["note flannel-no-policy"]);
+    doctor("cni: multus").only("error site-invalid", &["multus"]);
     doctor("cni: none").passes();
     doctor("server: https://server.example:9345").only("note cni-unsupported", &["servers' config"]);
 }

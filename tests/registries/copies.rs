@@ -43,7 +43,7 @@ fn an_empty_checksum_file_is_an_error() {
     sandbox.write("x.tar", archive("a/web:1"));
     sandbox.write("x.tar.sha256", "");
     sandbox.tool("verify x.tar").fails().says(&["checksums-malformed", "empty"]);
-    repack(&sandbox, "x.tar").fails().says(&["holds no checksum"]);
+    repack(&sandbox, "x.tar").fails().says(&["x.tar.sha256: it is empty"]);
 }
 
 #[test]
@@ -70,7 +70,8 @@ fn nothing_in_a_folder_is_left_out_in_silence() {
         "d/sha256sum-amd64.txt",
         line("rke2-images.linux-amd64.tar") + &line("rke2-images-core.linux-amd64.tar"),
     );
-    push().succeeds().says(&["passing over d/notes.txt.gz"]);
+    sandbox.write("d/misnamed.gz", gzip(&archive("a/other:1")));
+    push().succeeds().says(&["a/web:1", "a/other:1"]).never_says(&["notes"]);
     sandbox.write("d/sha256sum-amd64.txt", line("rke2-images-part2.linux-amd64.tar"));
     sandbox.write("d/b.tar.xz", b"\xfd7zXZ\0");
     push().fails().says(&["part2", "belongs to the kit", "b.tar.xz", "2 failed"]);

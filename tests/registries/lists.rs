@@ -93,11 +93,7 @@ fn a_site_gets_the_groups_that_its_config_needs() {
     }
 
     let balanced = || site("old", "enable-servicelb: true", "cloud-provider-name: harvester");
-    balanced().succeeds().says(&[
-        "klipper-lb:1",
-        "rke2-cloud-provider:1",
-        "`cloud-provider-name` names harvester in config.yaml.d/50-site.YML",
-    ]);
+    balanced().succeeds().says(&["klipper-lb:1", "rke2-cloud-provider:1", "`cloud-provider-name` names harvester"]);
     site("old", &format!("pause-image: {}", registry.name("absent:1")), "").fails().says(&["absent:1"]);
     site("new", "", "").succeeds().says(&["upgraded cluster keeps ingress-nginx"]);
     site("old", "cni: flannel\ncloud-provider-name: ovirt", "").fails().says(&["group flannel", "group ovirt"]);

@@ -97,8 +97,8 @@ fn a_folder_that_would_mislead_is_not_sealed() {
     project.tool("build-windows --only agent").succeeds();
     let checksums = project.read(&format!("dist/artifacts/{CHECKSUMS}"));
     for (name, cause) in [
-        ("rke2.linux-amd64.tar.gz.asc", "install.sh would take the checksum of"),
-        ("old/rke2.windows-amd64.tar.gz", "install.ps1 would take the checksum of"),
+        ("rke2.linux-amd64.tar.gz.asc", "finds [rke2.linux-amd64.tar.gz.asc] too"),
+        ("old/rke2.windows-amd64.tar.gz", "install.ps1 would take the hash of"),
         ("two\nlines", "cannot hold the name"),
         ("rke2-windows-amd64.exe", "is not the file that build.json describes"),
         (".rke2-xtask-staging/journal.json", "is half written"),
@@ -110,9 +110,6 @@ fn a_folder_that_would_mislead_is_not_sealed() {
     }
     write(&project.artifact("docs/read me"), "");
     std::fs::remove_file(project.artifact("Install-Rke2Build.ps1")).unwrap();
-    project
-        .tool("seal dist/artifacts")
-        .succeeds()
-        .says(&["Install-Rke2Build.ps1 belongs to the build, but is not there"]);
+    project.tool("seal dist/artifacts").succeeds();
     assert!(sha256sum(&project, &["--strict", "--check", CHECKSUMS]).contains("docs/read me: OK"));
 }

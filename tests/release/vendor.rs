@@ -50,12 +50,12 @@ fn a_vendor_folder_appears_whole_and_only_an_earlier_one_is_replaced() {
     project.tool("build-windows --vendor ../kit").fails().says(&["vendor.toml", "rke2-xtask vendor"]);
     std::fs::remove_file(project.sandbox.path("kit/mine.txt")).unwrap();
     std::fs::remove_dir(project.sandbox.path("kit")).unwrap();
-    project.sandbox.write(".kit.partial/new/left-by-a-killed-run", "");
+    project.sandbox.write(".kit.rke2-xtask-partial/new/left-by-a-killed-run", "");
     std::thread::scope(|scope| {
         scope.spawn(|| project.tool("vendor ../kit").succeeds());
         project.tool("vendor ../kit").succeeds();
     });
-    assert!(!project.sandbox.path(".kit.partial").exists());
+    assert!(!project.sandbox.path(".kit.rke2-xtask-partial").exists());
     assert_eq!(names_in(&project.sandbox.path("kit")), ["blobs", "inputs.lock", "vendor.toml"]);
     let stale = project.sandbox.write(&format!("kit/blobs/{}", sha256("")), "");
     project.tool("vendor ../kit").succeeds();

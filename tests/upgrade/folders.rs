@@ -68,8 +68,8 @@ fn an_archive_of_others_keeps_its_bytes_where_a_checksum_file_lists_it() {
     assert_eq!(tree(&sandbox, "made"), tree(&sandbox, "new"));
 
     sandbox.write("new/sha256sum.txt", format!("{0}  linux/images.tar.zst\n{0}  kit.json\n", sha256("other")));
-    let warnings = ["new/linux/images.tar.zst fails its checksum", "new/kit.json is missing"];
-    sandbox.tool("delta old new --out d").succeeds().says(&warnings);
+    let faults = ["[checksum-mismatch] new/linux/images.tar.zst", "[file-missing] new/kit.json"];
+    sandbox.tool("delta old new --out d").fails().says(&faults);
 
     std::fs::remove_file(sandbox.path("new/sha256sum.txt")).unwrap();
     sandbox.tool("delta old new --out d").succeeds().says(&["someone else's compression", "same IDs", "the next OLD"]);

@@ -3,14 +3,12 @@
 use std::path::PathBuf;
 
 use clap::{Args, Parser, Subcommand};
-use rke2_build::Settings;
+use rke2_build::{
+    AirgapOptions, ApplyOptions, BuildOptions, DeltaOptions, InputOptions, KitOptions, PushOptions, SealOptions,
+    Settings,
+};
 
-use crate::commands::build::{BuildArgs, VersionFormat};
-use crate::commands::inputs::InputArgs;
-use crate::commands::kit::KitArgs;
-use crate::commands::seal::SealArgs;
-use crate::commands::transfer::{AirgapArgs, PushArgs};
-use crate::commands::upgrade::{ApplyArgs, DeltaArgs};
+use crate::commands::build::VersionFormat;
 use crate::commands::{cache, check};
 
 /// Builds RKE2's Windows agent, runtime image and airgap archives on Linux, without Docker.
@@ -26,16 +24,16 @@ pub struct Cli {
 #[derive(Subcommand)]
 pub enum Command {
     /// Build the Windows agent, its runtime image and the airgap archives
-    BuildWindows(BuildArgs),
+    BuildWindows(BuildOptions),
     /// Show what build-windows would do, without building or fetching
-    Plan(BuildArgs),
+    Plan(BuildOptions),
     /// Show the version, runtime image and data folder that a build would get
     Version {
         /// How to print them
         #[arg(long, value_enum, default_value = "text")]
         format: VersionFormat,
         #[command(flatten)]
-        build: BuildArgs,
+        build: BuildOptions,
     },
     /// Write the sample as a project of its own
     Init {
@@ -46,27 +44,27 @@ pub enum Command {
     /// Print a checkout's build as a recipe that --recipe takes
     Recipe,
     /// Put everything that an offline site needs into one checked folder
-    Kit(KitArgs),
+    Kit(KitOptions),
     /// Pack image lists into an archive for an offline site
-    Airgap(AirgapArgs),
+    Airgap(AirgapOptions),
     /// Send archives, or a build, to a registry
-    Push(PushArgs),
+    Push(PushOptions),
     /// Write the least that must travel to turn an archive, build or kit into the next one
-    Delta(DeltaArgs),
+    Delta(DeltaOptions),
     /// Make the next archive, build or kit from the last one and a delta
-    Apply(ApplyArgs),
+    Apply(ApplyOptions),
     #[command(flatten)]
     Check(check::Check),
     /// Pin every download, image and compiler in a lock file
-    Lock(InputArgs),
+    Lock(InputOptions),
     /// Write one checksum file for everything in a folder, and sign it
-    Seal(SealArgs),
+    Seal(SealOptions),
     /// Gather Go, its modules, downloads and images, for a build with no network
     Vendor {
         /// The folder to write, or an earlier vendor folder to replace
         dir: PathBuf,
         #[command(flatten)]
-        inputs: InputArgs,
+        inputs: InputOptions,
     },
     /// Show the cache's size, prune it or empty it
     Cache {
@@ -83,18 +81,8 @@ pub enum Command {
 #[derive(Args)]
 #[command(next_help_heading = "Options for every command")]
 pub struct Global {
-    /// The project [default: the one around the current folder]
-    #[arg(long, global = true, value_name = "DIR")]
-    source: Option<PathBuf>,
-    /// Where to keep downloads and compressed pieces [default: RKE2_XTASK_CACHE, or ~/.cache/rke2-xtask]
-    #[arg(long, global = true, value_name = "DIR")]
-    cache_dir: Option<PathBuf>,
-    /// Open no network connection, and let no started program open one
-    #[arg(long, global = true)]
-    offline: bool,
-    /// RKE2's registries.yaml: mirrors, rewrites, logins and CAs
-    #[arg(long, global = true, value_name = "FILE")]
-    registries: Option<PathBuf>,
+    #[command(flatten)]
+    pub settings: Settings,
     /// Print the result as JSON
     #[arg(long, global = true)]
     pub json: bool,
@@ -107,15 +95,4 @@ pub struct Global {
     /// Show each step in detail
     #[arg(short, long, global = true)]
     pub verbose: bool,
-}
-
-impl Global {
-    pub fn settings(&self) -> Settings {
-        let mut settings = Settings::default();
-        settings.source.clone_from(&self.source);
-        settings.cache_dir.clone_from(&self.cache_dir);
-        settings.offline = self.offline;
-        settings.registries.clone_from(&self.registries);
-        settings
-    }
 }

@@ -11,13 +11,13 @@ use clap::Parser;
 use rke2_build::Session;
 
 use crate::cli::{Cli, Command};
-use crate::commands::{Outcome, inputs, setup};
+use crate::commands::{Outcome, build, inputs, kit, seal, setup, transfer, upgrade};
 use crate::ui::Ui;
 
 fn main() -> ExitCode {
     let cli = Cli::parse();
     let ui = Ui::new(&cli.global);
-    let session = Session::new(cli.global.settings(), ui.observer());
+    let session = Session::new(cli.global.settings.clone(), ui.observer());
     let outcome = dispatch(cli.command, &session, &ui);
     ui.finish(outcome)
 }
@@ -25,20 +25,20 @@ fn main() -> ExitCode {
 fn dispatch(command: Command, session: &Session, ui: &Ui) -> Outcome {
     signals::pass_on_termination()?;
     match command {
-        Command::BuildWindows(arguments) => arguments.build(session, ui),
-        Command::Plan(arguments) => arguments.plan(session, ui),
-        Command::Version { format, build } => build.version(format, session, ui),
+        Command::BuildWindows(options) => build::build(&options, session, ui),
+        Command::Plan(options) => build::plan(&options, session, ui),
+        Command::Version { format, build } => build::version(&build, format, session, ui),
         Command::Init { sample } => setup::init(&sample, session, ui),
         Command::Recipe => inputs::recipe(session, ui),
-        Command::Kit(arguments) => arguments.run(session, ui),
-        Command::Airgap(arguments) => arguments.run(session, ui),
-        Command::Push(arguments) => arguments.run(session, ui),
-        Command::Delta(arguments) => arguments.run(session, ui),
-        Command::Apply(arguments) => arguments.run(session, ui),
+        Command::Kit(options) => kit::run(&options, session, ui),
+        Command::Airgap(options) => transfer::airgap(&options, session, ui),
+        Command::Push(options) => transfer::push(&options, session, ui),
+        Command::Delta(options) => upgrade::delta(&options, session, ui),
+        Command::Apply(options) => upgrade::apply(&options, session, ui),
         Command::Check(command) => command.run(session, ui),
-        Command::Lock(inputs) => inputs.lock(session, ui),
-        Command::Seal(arguments) => arguments.run(session, ui),
-        Command::Vendor { dir, inputs } => inputs.vendor(&dir, session, ui),
+        Command::Lock(options) => inputs::lock(&options, session, ui),
+        Command::Seal(options) => seal::run(&options, session, ui),
+        Command::Vendor { dir, inputs } => inputs::vendor(&inputs, &dir, session, ui),
         Command::Cache { action } => action.unwrap_or_default().run(session, ui),
         Command::Completions { shell } => setup::completions(shell, ui),
     }

@@ -1,61 +1,81 @@
 //! `airgap`: from image lists and other archives to archives that a node loads.
 
-mod inputs;
-mod list;
-mod parts;
 mod platform;
 mod signatures;
 mod site;
-mod traps;
-mod workloads;
 mod write;
 
 use std::path::{Path, PathBuf};
 
-pub(super) use inputs::Inputs;
-pub(super) use parts::Sharer;
-pub(super) use platform::Selector;
 use serde::Serialize;
 
 use write::{Set, Writer};
 
-use crate::base::error::collect_all;
+use crate::base::error::{bail, collect_all};
 use crate::base::files::folder_of;
 use crate::base::parallel;
+use crate::folder::records::{Group, LeftOut};
+use crate::folder::{Folder, Reading};
+use crate::images::choose::Selector;
 use crate::images::image::Named;
 use crate::images::pull::{Form, Selection};
-use crate::images::site::{Group, LeftOut};
+use crate::io::cosign::read_public_key;
+use crate::io::file_kind::name_of;
+use crate::io::flags;
 use crate::io::net::Mirror;
-use crate::io::output::{Output, OutputFile};
+use crate::io::output::{Output, OutputFile, Staged};
 use crate::io::pack::{Compression, Packer};
-use crate::io::public_key;
 use crate::io::session::Session;
+use crate::model::linux;
+use crate::model::name::ImageName;
 use crate::model::node::WindowsBuild;
 use crate::model::platform::{NodePlatform, PlatformFacts};
+use crate::node::{self, Question, Scope};
+use crate::workloads::inputs::{Inputs, is_archive};
 use crate::{Error, Result};
 
-/// The options of `airgap`. Each field is the flag of that name.
-#[derive(Clone, Default)]
-#[non_exhaustive]
+#[derive(clap::Args)]
 pub struct AirgapOptions {
-    /// Image lists, Kubernetes YAML, archives, `-` for standard input, or with `site` a folder of lists.
+    /// Image lists, Kubernetes YAML, archives, - for standard input, or with --site a folder of a release's lists
+    #[arg(required = true, value_name = "LIST")]
     pub lists: Vec<PathBuf>,
+    /// The nodes' platform [default: from the list's name, or linux/amd64]
+    #[arg(long, value_name = "OS/ARCH")]
     pub platform: Option<String>,
+    /// The nodes' Windows builds: 1809, ltsc2022, 2025. Several give an archive each
+    #[arg(long, value_name = "BUILDS", value_delimiter = ',')]
     pub windows: Vec<WindowsBuild>,
+    /// Take only the groups of images that this config.yaml needs
+    #[arg(long, value_name = "CONFIG")]
     pub site: Option<PathBuf>,
+    /// Write parts of at most this size, such as 4GB, that each load alone
+    #[arg(long, value_name = "SIZE", value_parser = flags::size)]
     pub split: Option<u64>,
-    pub out: Option<PathBuf>,
-    pub keep_digests: bool,
-    pub compression: Compression,
-    pub mirrors: Vec<Mirror>,
+    /// Cut an image that is larger than a part into slices, which are joined again at the site
+    #[arg(long, requires = "split")]
     pub slice: bool,
+    /// The archive: .tar.zst, .tar.gz or .tar [default: the list's name and any Windows build, with .tar.zst]
+    #[arg(long, value_name = "FILE")]
+    pub out: Option<PathBuf>,
+    /// Keep the original bytes, digests and signatures, for mirroring. Indexes stay whole unless a platform is given
+    #[arg(long)]
+    pub keep_digests: bool,
+    /// The cosign public key that must have signed every image
+    #[arg(long, value_name = "FILE")]
     pub key: Option<PathBuf>,
+    /// The name for an image that has none in its archive
+    #[arg(long, value_name = "IMAGE")]
     pub name: Option<String>,
+    /// How hard to compress
+    #[arg(long, value_name = "fast|default|best", default_value = "default", hide_default_value = true)]
+    pub compression: Compression,
+    /// Fetch URLs that start with FROM from TO instead
+    #[arg(long = "mirror", value_name = "FROM=TO", value_parser = flags::MirrorParser)]
+    pub mirrors: Vec<Mirror>,
 }
 
 /// What `airgap` wrote.
 #[derive(Debug, Serialize)]
-#[non_exhaustive]
 pub struct Packed {
     pub format: u32,
     pub folder: PathBuf,
@@ -69,7 +89,6 @@ pub struct Packed {
 
 /// One image in an archive.
 #[derive(Debug, Serialize)]
-#[non_exhaustive]
 pub struct PackedImage {
     pub name: String,
     /// Empty for an artifact, such as a chart or a signature.
@@ -87,11 +106,12 @@ pub fn airgap(session: &Session, options: &AirgapOptions) -> Result<Packed> {
     let out = options.out.clone().unwrap_or_else(|| default_out(options));
     let time = crate::base::time::source_date(&session.env)?;
     session.registries.check_config()?;
-    let key = options.key.as_deref().map(public_key::read).transpose()?;
+    let key = options.key.as_deref().map(read_public_key).transpose()?;
     let builds: Vec<_> = platform::nodes(options, &[])?.iter().map(|nodes| nodes.build).collect();
     let names_build = builds.len() > 1 || options.out.is_none();
     let sets = builds.iter().map(|build| Set::new(&out, build.filter(|_| names_build))).collect::<Result<Vec<_>>>()?;
     let folder = folder_of(&out).to_owned();
+    check_inputs_stay(&options.lists, &folder, &sets)?;
     let output = Output::open(session, &folder, || sets.iter().flat_map(|set| set.earlier_files(&folder)).collect())?;
     // Only the very name that the user gave may replace a file that this tool did not write.
     let is_derived = |name: &String| options.out.as_ref().is_none_or(|out| !out.ends_with(name));
@@ -99,9 +119,14 @@ pub fn airgap(session: &Session, options: &AirgapOptions) -> Result<Packed> {
     output.check_vacant(&certain.filter(is_derived).collect::<Vec<_>>())?;
 
     let finding = session.report.task("Finding the images", None);
-    let mut inputs = Inputs::read(session, options, Vec::new())?;
+    let mut lists = options.lists.clone();
+    let choice = site::choose(session, options, &mut lists)?;
+    let (groups, chosen): (Vec<Group>, Vec<Vec<ImageName>>) = choice.listed.into_iter().unzip();
+    let given = ImageName::given(options.name.as_deref())?;
+    let mut inputs = Inputs::read(session, chosen.concat(), &lists, given.as_ref(), &options.mirrors)?;
     let platforms = platform::nodes(options, &inputs.sources.iter().flatten().collect::<Vec<_>>())?;
-    inputs.complete(session, options, &platforms, true);
+    let form = if options.keep_digests { Form::Original } else { Form::Unpacked };
+    inputs.complete(session, &platforms, form, Some(platform::origin(options)));
     let selections = select_all(session, options, &inputs, &platforms)?;
     drop(finding);
     let attached = selections.iter().map(|it| signatures::attached_to(&session.report, options, key.as_ref(), it));
@@ -109,7 +134,8 @@ pub fn airgap(session: &Session, options: &AirgapOptions) -> Result<Packed> {
 
     let packer = Packer { session, level: options.compression };
     let writer = Writer { output: &output, packer, split: options.split, may_slice: options.slice, time };
-    let (mut staged, mut images) = (Vec::new(), Vec::new());
+    let mut staged = Vec::new();
+    let mut images = Vec::new();
     for ((set, selections), attached) in sets.iter().zip(&selections).zip(&attached) {
         let mut selections = selections.clone();
         for source in attached {
@@ -121,16 +147,45 @@ pub fn airgap(session: &Session, options: &AirgapOptions) -> Result<Packed> {
     }
     let names = staged.iter().map(|staged| staged.file.name.clone());
     output.check_vacant(&names.filter(is_derived).collect::<Vec<_>>())?;
+    check(session, &folder, &staged)?;
     output.publish(&staged)?;
+    let files = staged.into_iter().map(|staged| staged.file).collect();
+    Ok(Packed { format: 1, folder, groups, left_out: choice.left_out, images, files })
+}
 
-    let files: Vec<_> = staged.into_iter().map(|staged| staged.file).collect();
-    traps::warn(&session.report, &folder, &files, &images, options.site.is_some());
-    Ok(Packed { format: 1, folder, groups: inputs.groups.clone(), left_out: inputs.left_out.clone(), images, files })
+fn check_inputs_stay(inputs: &[PathBuf], folder: &Path, sets: &[Set]) -> Result<()> {
+    let folder = folder.canonicalize().ok();
+    for input in inputs {
+        let place = input.canonicalize().unwrap_or_else(|_| crate::folder::place_of(input));
+        if place.parent() == folder.as_deref() && sets.iter().any(|set| set.has_archive(&name_of(&place))) {
+            bail!("the new archive would take the place of {}, which is an input", input.display(); "give --out another name");
+        }
+    }
+    Ok(())
+}
+
+/// An archive that lies beside RKE2's tarball under a name that `install.sh` takes is judged together with that folder.
+fn check(session: &Session, folder: &Path, staged: &[Staged]) -> Result<()> {
+    let mut neighbours = Vec::new();
+    for architecture in linux::ARCHITECTURES.into_iter().filter(|it| folder.join(linux::tarball(it)).exists()) {
+        if staged.iter().any(|it| {
+            it.file.name.starts_with("rke2-images") && linux::architecture_in(&it.file.name) == Some(architecture)
+        }) {
+            let names = [linux::tarball(architecture), linux::checksums(architecture), linux::INSTALL_SCRIPT.into()];
+            neighbours
+                .extend(names.into_iter().chain(linux::main_archives(architecture)).map(|name| folder.join(name)));
+        }
+    }
+    neighbours.retain(|file| file.is_file());
+    let folder = Folder::staged_among(folder, staged, &neighbours).read(session, Reading::Names);
+    node::check(&folder, &Question::of(Scope::Halves))
+        .require(&session.report, "a node would not get these images, so nothing was written")
+        .map(drop)
 }
 
 fn default_out(options: &AirgapOptions) -> PathBuf {
     match (options.lists.as_slice(), &options.site) {
-        ([list], None) if list != Path::new("-") && !inputs::is_archive(list) => {
+        ([list], None) if list != Path::new("-") && !is_archive(list) => {
             PathBuf::from(list.file_stem().unwrap_or_default()).with_added_extension("tar.zst")
         }
         _ => "rke2-images.tar.zst".into(),
@@ -147,7 +202,13 @@ fn select_all<'a>(
     let jobs: Vec<_> = platforms.iter().flat_map(|nodes| inputs.sources.iter().map(move |it| (nodes, it))).collect();
     let selections = parallel::map(parallel::TRANSFERS, &jobs, |&(nodes, source)| {
         let source = source.as_ref().map_err(Error::clone)?;
-        Selector { report: &session.report, options, nodes }.select(source, inputs.exact.contains(&source.root.digest))
+        Selector {
+            report: &session.report,
+            origin: platform::origin(options),
+            keeps_digests: options.keep_digests,
+            nodes,
+        }
+        .select(source, inputs.exact.contains(&source.root.digest))
     });
     let selections = collect_all(selections, |count| format!("{count} images cannot be had, so nothing was written"))?;
     Ok(selections.chunks(inputs.sources.len()).map(<[_]>::to_vec).collect())

@@ -3,17 +3,26 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use super::list;
-use crate::Result;
+use super::{AirgapOptions, platform};
 use crate::base::error::bail;
-use crate::images::site::{self, GroupLists, SiteChoice};
-use crate::io::node_config::NodeConfig;
 use crate::io::session::Session;
 use crate::model::oci::Os;
 use crate::model::platform::NodePlatform;
+use crate::node::Site;
+use crate::node::needs::{self, Choice, GroupLists};
+use crate::workloads::inputs::is_archive;
+use crate::workloads::list;
+use crate::{Error, Result};
 
-pub(super) fn choose(session: &Session, folder: &Path, config: &Path, nodes: &NodePlatform) -> Result<SiteChoice> {
-    let config = NodeConfig::load(config)?;
+/// Takes the folder out of `lists`. Each image that a key of the config names comes as a group of its own.
+pub(super) fn choose(session: &Session, options: &AirgapOptions, lists: &mut Vec<PathBuf>) -> Result<Choice> {
+    let Some(config) = &options.site else { return Ok(Choice::default()) };
+    let folders: Vec<PathBuf> = lists.extract_if(.., |path| path.is_dir() && !is_archive(path)).collect();
+    let ([folder], [nodes, ..]) = (folders.as_slice(), &platform::nodes(options, &[])?[..]) else {
+        let error = Error::new("--site chooses from one folder of a release's image lists");
+        return Err(error.hint("name that folder as LIST").usage());
+    };
+    let site = Site::load(config)?;
     if nodes.os == Os::Windows {
         bail!(
             "--site chooses among the Linux lists";
@@ -22,15 +31,12 @@ pub(super) fn choose(session: &Session, folder: &Path, config: &Path, nodes: &No
     }
     let files = lists_in(folder, nodes)?;
     // A list that cannot be read matters only if the site needs it.
-    let read =
-        |(group, file): (&String, &PathBuf)| (group.clone(), list::read(&session.report, file).unwrap_or_default());
-    let choice = site::choose(&config, &files.iter().map(read).collect::<GroupLists>(), &folder.display().to_string())?;
-    for file in choice.groups.iter().filter_map(|(group, _)| files.get(&group.name)) {
+    let read = files.iter().map(|(group, file)| (group.clone(), list::read(&session.report, file).unwrap_or_default()));
+    let mut choice = Choice::complete(&site, &read.collect::<GroupLists>(), &folder.display().to_string())?;
+    for file in choice.listed.iter().filter_map(|(group, _)| files.get(&group.name)) {
         list::read(&session.report, file)?;
     }
-    for warning in &choice.warnings {
-        session.report.warn(warning);
-    }
+    choice.listed.extend(needs::overrides(&site).map(|(group, image)| (group, vec![image])));
     Ok(choice)
 }
 

@@ -2,14 +2,15 @@
 
 use std::path::Path;
 
-use super::parts::{Share, Sharer};
-use crate::base::checksums::{self, SET_SUFFIX};
+use crate::base::checksums::SET_SUFFIX;
 use crate::base::error::bail;
+use crate::folder::records::listed_in;
+use crate::folder::seal::checksums_of;
 use crate::images::image::Named;
-use crate::images::write::layout;
+use crate::images::parts::{Part, Splitter};
 use crate::io::archive::Format;
 use crate::io::file_kind::name_of;
-use crate::io::output::{Output, Owned, Staged, checksum_text};
+use crate::io::output::{Output, Owned, Staged};
 use crate::io::pack::{Codec, Content, Packer};
 use crate::io::slices;
 use crate::model::archive_name::ArchiveName;
@@ -49,18 +50,20 @@ impl Set {
         self.archive(None) + SET_SUFFIX
     }
 
-    /// The files of an earlier run to the same name, by its checksum file.
+    /// Whether a run can write a file of this name: the archive, a part or a slice.
+    pub fn has_archive(&self, name: &str) -> bool {
+        let whole = slices::whole_of(name.as_ref()).map_or(name.to_owned(), |whole| name_of(&whole));
+        ArchiveName::parse(&whole).is_some_and(|parsed| self.archive(parsed.part) == whole)
+    }
+
+    /// The files of an earlier run to the same name, by its checksum file. One that lists anything else is someone's own.
     pub fn earlier_files(&self, folder: &Path) -> Owned {
-        let is_ours = |name: &str| {
-            let whole = slices::whole_of(name.as_ref()).map_or(name.to_owned(), |whole| name_of(&whole));
-            ArchiveName::parse(&whole).is_some_and(|parsed| self.archive(parsed.part) == whole)
-        };
-        let lines = checksums::lines_of(&folder.join(self.checksums()));
-        // A list that names anything else is someone's own.
-        if !lines.iter().all(|line| is_ours(&line.name)) {
+        let mut listed = listed_in(&folder.join(self.checksums()));
+        if !listed.keys().all(|name| self.has_archive(name)) {
             return Owned::new();
         }
-        lines.into_iter().map(|line| (line.name, Some(line.digest.hex()))).chain([(self.checksums(), None)]).collect()
+        listed.insert(self.checksums(), None);
+        listed
     }
 
     /// The names that can be known before any image is.
@@ -89,35 +92,20 @@ pub(super) struct Writer<'a> {
 
 impl Writer<'_> {
     pub fn stage(&self, set: &Set, images: &[Named]) -> Result<Vec<Staged>> {
-        let (codec, all) = (set.codec(), images.iter().collect::<Vec<_>>());
+        let codec = set.codec();
+        let splitter =
+            Splitter { packer: self.packer, codec, limit: self.split, may_slice: self.may_slice, time: self.time };
         let mut staged = Vec::new();
-        match self.split {
-            None => {
-                let content = layout(&all, self.time)?;
-                self.packer.prepare("the images", [&content], codec.as_slice())?;
-                staged.push(self.stage_archive(&set.archive(None), content, codec)?);
-            }
-            Some(limit) => {
-                let sharer = Sharer { packer: self.packer, codec, limit, may_slice: self.may_slice, time: self.time };
-                for (number, Share { content, size, .. }) in (1..).zip(sharer.share_out(&all)?) {
-                    let name = set.archive(Some(number));
-                    if size <= limit {
-                        staged.push(self.stage_archive(&name, content, codec)?);
-                    } else {
-                        staged.append(&mut self.stage_slices(&name, &content, codec, limit)?);
-                    }
-                }
+        for (number, Part { content, is_too_large, .. }) in (1..).zip(splitter.split(&Vec::from_iter(images))?) {
+            let name = set.archive(self.split.map(|_| number));
+            match (self.split.filter(|_| is_too_large), codec) {
+                (Some(limit), _) => staged.append(&mut self.stage_slices(&name, &content, codec, limit)?),
+                (None, Some(codec)) => staged.push(self.output.stage_packed(&name, self.packer, &content, codec)?),
+                (None, None) => staged.push(self.output.stage(&name, content)?),
             }
         }
-        staged.push(self.output.stage(&set.checksums(), checksum_text(&staged))?);
+        staged.push(self.output.stage(&set.checksums(), checksums_of(&staged, ""))?);
         Ok(staged)
-    }
-
-    fn stage_archive(&self, name: &str, content: Content, codec: Option<Codec>) -> Result<Staged> {
-        match codec {
-            Some(codec) => self.output.stage_packed(name, self.packer, &content, codec),
-            None => self.output.stage(name, content),
-        }
     }
 
     fn stage_slices(&self, name: &str, content: &Content, codec: Option<Codec>, limit: u64) -> Result<Vec<Staged>> {

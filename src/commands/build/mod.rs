@@ -3,7 +3,6 @@
 mod agent;
 mod authenticode;
 mod contents;
-mod cosign;
 mod flags;
 mod images;
 mod neighbours;
@@ -16,20 +15,20 @@ use std::path::PathBuf;
 
 use authenticode::SigningHook;
 use contents::ShippedFile;
-pub(super) use cosign::SigningKey;
-pub(super) use neighbours::{seal_files, stage_seal};
-pub use report::Report;
-pub(super) use report::files_of_last_build;
+use report::Report;
 
 use crate::Result;
 use crate::base::error::zip;
 use crate::base::parallel;
-use crate::commands::verify;
+use crate::folder::seal::Seal;
+use crate::folder::{Folder, Reading};
 use crate::images::source::ImageSource;
+use crate::io::cosign::SigningKey;
 use crate::io::output::{Output, Staged};
 use crate::io::pack::Packer;
 use crate::io::session::Session;
 use crate::model::artifact;
+use crate::node::{self, Question, Scope, installer};
 use crate::project::go::{self, Compiler};
 use crate::project::plan::{BuildOptions, Job, Snapshots};
 use crate::project::prepare::prepare;
@@ -38,7 +37,6 @@ use crate::project::vendored::load_vendored;
 
 /// A finished build.
 #[derive(Debug)]
-#[non_exhaustive]
 pub struct Built {
     pub report: Report,
     pub folder: PathBuf,
@@ -80,7 +78,8 @@ pub fn build(session: &Session, options: &BuildOptions) -> Result<Built> {
     let mut compiler = Compiler::new(session, &job.project.go, &mirrors);
     compiler.c_compiler = go::c_compiler_for(session, job.programs())?;
     check_lock(session, &job, compiler.c_compiler.as_deref())?;
-    let output = Output::open(session, &job.out, || neighbours::replaceable(&job.out))?;
+    let seal = Seal { folder: &job.out, name: artifact::CHECKSUMS, key: key.as_ref() };
+    let output = Output::open(session, &job.out, || neighbours::replaceable(&seal))?;
     output.check_vacant(&job.plan.artifacts).map_err(|error| neighbours::explain_clash(&job.out, error))?;
     let flags = flags::of(session, &job)?;
 
@@ -121,7 +120,7 @@ pub fn build(session: &Session, options: &BuildOptions) -> Result<Built> {
     }
 
     let mut staged: Vec<Staged> = agent.staged.into_iter().chain(images.staged).collect();
-    staged.push(output.stage(artifact::INSTALLER, super::installer::script())?);
+    staged.push(output.stage(artifact::INSTALLER, installer::script())?);
     let mut report = Report::new(&job, compiler.c_compiler.clone(), fetcher.used().clone(), flags);
     (report.bundle_files, report.image_files) = (agent.shipped, images.shipped);
     if options.release {
@@ -131,9 +130,9 @@ pub fn build(session: &Session, options: &BuildOptions) -> Result<Built> {
     report.list(&staged);
     staged.push(output.stage(artifact::REPORT, crate::base::files::pretty_json(&report)?)?);
     let checksums = neighbours::shared_checksums(session, &output, &job.out, &staged);
-    staged.extend(stage_seal(&output, &job.out, checksums, key.as_ref())?);
+    staged.extend(seal.stage(&output, checksums)?);
 
-    check(session, &staged, options.release)?;
+    check(session, &job, &staged)?;
     let _task = session.report.task(format!("Publishing to {}", job.out.display()), None);
     // `build.json` must be the same without the key, so only the caller's report names the signature.
     if key.is_some() {
@@ -142,11 +141,15 @@ pub fn build(session: &Session, options: &BuildOptions) -> Result<Built> {
     Ok(Built { changed: output.publish(&staged)?, report, folder: job.out })
 }
 
-fn check(session: &Session, staged: &[Staged], is_release: bool) -> Result<()> {
-    let _task =
-        session.report.task(if is_release { "Verifying everything" } else { "Checking that the names agree" }, None);
-    let files: Vec<PathBuf> = staged.iter().map(|staged| staged.path.clone()).collect();
-    if is_release { verify::check_all(session, &files) } else { verify::check_names(session, &files) }
+fn check(session: &Session, job: &Job, staged: &[Staged]) -> Result<()> {
+    let (label, reading) = match job.options.release {
+        true => ("Verifying everything", Reading::Everything),
+        false => ("Checking that the names agree", Reading::Names),
+    };
+    let _task = session.report.task(label, None);
+    node::check(&Folder::staged(&job.out, staged).read(session, reading), &Question::of(Scope::Halves))
+        .require(&session.report, "a node would not start from what was built")
+        .map(drop)
 }
 
 /// Compares the lock with what a plan does not ask: the C compiler's version, and the registries.

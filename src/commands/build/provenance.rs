@@ -2,9 +2,9 @@
 
 use serde_json::{Value, json};
 
+use super::report::Report;
 use crate::Result;
 use crate::base::digest::Digest;
-use crate::commands::build::Report;
 use crate::io::output::Staged;
 use crate::project::plan::Job;
 

@@ -1,12 +1,9 @@
 //! `build.json`: what was built, from what. It holds no time and no path of the host.
 
-use std::path::Path;
-
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 
 use super::contents::ShippedFile;
-use crate::commands::plan;
-use crate::io::output::{OutputFile, Owned, Staged};
+use crate::io::output::{OutputFile, Staged};
 use crate::io::pack::Compression;
 use crate::model::artifact;
 use crate::model::pins::Pins;
@@ -14,7 +11,6 @@ use crate::project::plan::{Job, Plan};
 
 /// The plan, with what the build found and made.
 #[derive(Debug, Serialize)]
-#[non_exhaustive]
 pub struct Report {
     #[serde(flatten)]
     pub plan: Plan,
@@ -33,7 +29,7 @@ pub struct Report {
 impl Report {
     pub(super) fn new(job: &Job, c_compiler: Option<String>, inputs: Pins, flags: Vec<String>) -> Self {
         Self {
-            plan: plan::shown(job.plan.clone()),
+            plan: job.plan.clone().shown(),
             compression: job.options.compression,
             c_compiler,
             flags,
@@ -52,22 +48,4 @@ impl Report {
         let is_written_later = |name: &str| [artifact::REPORT, artifact::CHECKSUMS].contains(&name);
         self.plan.artifacts.retain(|name| is_written_later(name) || self.files.iter().any(|file| file.name == *name));
     }
-}
-
-/// What the build before this one put into `folder`, by its own report.
-pub(crate) fn files_of_last_build(folder: &Path) -> Owned {
-    #[derive(Deserialize)]
-    struct EarlierBuild {
-        artifacts: Vec<String>,
-        files: Vec<OutputFile>,
-    }
-    // The report of an image with many files is larger than the limit for what people write.
-    let bytes = std::fs::read(folder.join(artifact::REPORT)).unwrap_or_default();
-    let text = crate::base::files::decode_text(&bytes).unwrap_or_default();
-    let Ok(EarlierBuild { artifacts, files }) = serde_json::from_str(&text) else { return Owned::new() };
-    artifacts
-        .into_iter()
-        .map(|name| (name, None))
-        .chain(files.into_iter().map(|file| (file.name, Some(file.sha256))))
-        .collect()
 }

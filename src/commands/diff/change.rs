@@ -11,7 +11,6 @@ pub(super) type Facts = BTreeMap<String, String>;
 
 /// A file or an image that differs.
 #[derive(Debug, Serialize)]
-#[non_exhaustive]
 pub struct Change {
     /// A file's path, or an image's repository and platform.
     pub name: String,
@@ -30,7 +29,6 @@ pub struct Change {
 
 /// One fact that differs. A side that lacks it has none.
 #[derive(Debug, Serialize)]
-#[non_exhaustive]
 pub struct Detail {
     pub name: String,
     pub old: Option<String>,

@@ -9,7 +9,6 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use serde::Serialize;
-use serde_json::Value;
 
 pub use change::{Change, Detail};
 use change::{Comparable, Facts, compare_entries, compare_facts};
@@ -18,16 +17,15 @@ use images::Contents;
 use crate::Result;
 use crate::base::digest::Digest;
 use crate::base::error::Context;
-use crate::base::files::read_text;
 use crate::base::parallel;
-use crate::images::delta::{Tree, TreeFile};
+use crate::delta::{Tree, TreeFile};
+use crate::folder::records::read_json;
 use crate::images::scan::{self, Depth, Scan};
 use crate::io::file_kind::FileKind;
 use crate::io::session::Session;
 
 /// What differs between OLD and NEW.
 #[derive(Debug, Serialize)]
-#[non_exhaustive]
 pub struct Differences {
     pub format: u32,
     pub old: String,
@@ -111,9 +109,8 @@ impl Compared {
 /// What a build or kit records of itself, apart from its lists of files and images.
 fn build_facts(tree: &Tree) -> Result<Facts> {
     let mut facts = Facts::new();
-    let Some(path) = tree.record() else { return Ok(facts) };
-    let mut record: Value =
-        serde_json::from_str(&read_text(&path)?).context(|| format!("cannot read {}", path.display()))?;
+    let Some(entry) = tree.record() else { return Ok(facts) };
+    let mut record = read_json(&entry.path).context(|| format!("cannot read {}", entry.path.display()))?;
     if let Some(record) = record.as_object_mut() {
         record.retain(|key, _| !["files", "artifacts", "images"].contains(&key.as_str()));
     }

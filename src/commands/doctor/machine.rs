@@ -8,9 +8,9 @@ use xshell::cmd;
 use super::Diagnosis;
 use crate::base::env::shell_in;
 use crate::base::error::Context;
-use crate::commands::verify::code::{self, Code};
-use crate::commands::verify::{Finding, Severity};
 use crate::io::session::Session;
+use crate::node::code::{self, Code};
+use crate::node::{Finding, Severity};
 use crate::project::go::{self, Toolchain};
 use crate::project::tree::Project;
 use crate::{Error, Result};
@@ -70,7 +70,7 @@ fn c_compiler(session: &Session, project: Option<&Project>) -> Result<String, Bo
             .map_err(|error| failed(code::MINGW_MISSING, &error)),
         None => go::c_compiler(session, go::MINGW).map_err(|error| {
             let cause = format!("{} does not run; RKE2 needs it, the sample does not", go::MINGW);
-            Box::new(Finding { cause, ..failed(code::MINGW_MISSING, &error).severity(Severity::Warning) })
+            Box::new(code::MINGW_MISSING.found(cause).fix(error.hints().join("\n")).severity(Severity::Warning))
         }),
     }
 }

@@ -1,50 +1,44 @@
 //! Is the machine, release, site or node in order?
 
-mod code;
-mod faults;
-mod log;
 mod machine;
-mod release;
 mod site;
 
+use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use serde::Serialize;
 
 use crate::Result;
 use crate::base::error::Context;
-use crate::commands::plan::identify;
-use crate::commands::verify::Finding;
-use crate::commands::verify::agent::Exe;
+use crate::folder::Folder;
 use crate::images::scan;
 use crate::io::exe::Agent;
-use crate::io::node_config::NodeConfig;
 use crate::io::session::Session;
+use crate::logs;
+use crate::node::faults::{Faults, Subject};
+use crate::node::site::key;
+use crate::node::{self, Finding, Question, Scope, Site, code};
 use crate::project::checkout;
-use crate::project::plan::BuildOptions;
+use crate::project::plan::{BuildOptions, Job};
 use crate::project::tree::Project;
-use faults::{Faults, Subject};
-use site::Site;
 
-/// What to examine. With none of these, it is this machine and the project.
-#[derive(Debug, Clone, Default)]
-#[non_exhaustive]
+#[derive(clap::Args)]
 pub struct DoctorOptions {
-    /// An exe or bundle.
+    /// An exe or bundle to examine, in place of this machine and the project
     pub exe: Option<PathBuf>,
-    /// A server's or an agent's `config.yaml`.
+    /// Check a server's or agent's config.yaml, with its drop-ins
+    #[arg(long, value_name = "CONFIG")]
     pub site: Option<PathBuf>,
-    /// The site has no Windows nodes, so its config need not suit them.
+    /// The site has no Windows nodes, so it may use any CNI
+    #[arg(long, requires = "site")]
     pub no_windows: bool,
-    /// A node's log as text, the file that the installer collects, or a folder of either.
-    pub log: Option<PathBuf>,
-    /// Logs that are read together with `log`.
-    pub more_logs: Vec<PathBuf>,
+    /// Explain a node's logs: text files, the installer's -CollectLogs file, or folders of them
+    #[arg(long, value_name = "FILE", num_args = 1..)]
+    pub log: Vec<PathBuf>,
 }
 
 /// The answer of [`doctor`].
 #[derive(Debug, Serialize)]
-#[non_exhaustive]
 pub struct Diagnosis {
     pub format: u32,
     /// No finding is an error.
@@ -55,7 +49,6 @@ pub struct Diagnosis {
 
 /// Something that was looked at, and what was seen.
 #[derive(Debug, Serialize)]
-#[non_exhaustive]
 pub struct Examined {
     pub subject: &'static str,
     pub detail: String,
@@ -65,17 +58,27 @@ pub struct Examined {
 pub fn doctor(session: &Session, options: &DoctorOptions) -> Result<Diagnosis> {
     let faults = Faults::known()?;
     let mut diagnosis = Diagnosis { format: 1, ok: true, examined: Vec::new(), findings: Vec::new() };
-    let logs: Vec<_> = options.log.iter().chain(&options.more_logs).map(PathBuf::as_path).collect();
-    if options.exe.is_none() && options.site.is_none() && logs.is_empty() {
+    let mut logs: Vec<&Path> = options.log.iter().map(PathBuf::as_path).collect();
+    // `--log` takes every word after it, and the exe may be one of those.
+    let among_logs = logs.iter().skip(1).position(|path| is_exe_or_bundle(path));
+    let exe = options.exe.as_deref().or_else(|| among_logs.map(|index| logs.remove(index + 1)));
+    if exe.is_none() && options.site.is_none() && logs.is_empty() {
         let project = diagnosis.project(session, &faults)?;
         machine::check(session, project.as_ref(), &mut diagnosis);
     }
-    let agent = options.exe.as_deref().map(|path| diagnosis.exe(path, &faults)).transpose()?;
-    if let Some(path) = &options.site {
-        diagnosis.site(session, path, agent.as_ref(), !options.no_windows)?;
+    let agent = exe.map(|path| diagnosis.exe(path, &faults)).transpose()?;
+    let site = options.site.as_deref().map(Site::load).transpose()?;
+    let folder = exe.zip(agent.clone()).map(|(path, agent)| Folder::of_agent(path, agent)).unwrap_or_default();
+    let findings = node::check(&folder, &Question { site: site.as_ref(), ..Question::of(Scope::Halves) }).findings;
+    // Here the command line says whether the site has Windows nodes, and not the exe.
+    diagnosis.findings.extend(findings.into_iter().filter(|finding| finding.code != code::CNI_UNSUPPORTED.name));
+    if let Some((path, site)) = options.site.as_ref().zip(site) {
+        diagnosis.saw("Site", path.display());
+        diagnosis.site(session, &site, agent.as_ref(), !options.no_windows)?;
     }
     if !logs.is_empty() {
-        log::check(&logs, &faults, &mut diagnosis)?;
+        let findings = logs::check(&logs, &faults, |subject, detail| diagnosis.saw(subject, detail))?;
+        diagnosis.findings.extend(findings);
     }
     diagnosis.findings.sort_by_key(|finding| finding.severity);
     diagnosis.ok = !diagnosis.findings.iter().any(Finding::is_error);
@@ -117,8 +120,6 @@ impl Diagnosis {
         let read = || scan::agent_bytes(path).and_then(|bytes| Ok((Agent::parse(&bytes)?, bytes)));
         let (agent, bytes) = read().context(|| format!("cannot read {}", path.display()))?;
         let version = agent.version.get().map(String::as_str);
-        let exe = Exe { path, agent: &agent };
-        self.findings.extend(exe.check_go().into_iter().chain(exe.check_registry()));
         if agent.is_rke2 {
             self.findings.extend(faults.of(path, &Subject::Exe(&bytes), version)?);
             self.saw("Exe", format_args!("RKE2 {}", version.unwrap_or("of unknown version")));
@@ -128,25 +129,32 @@ impl Diagnosis {
         Ok(agent)
     }
 
-    fn site(&mut self, session: &Session, path: &Path, agent: Option<&Agent>, has_windows: bool) -> Result<()> {
-        let config = NodeConfig::load(path)?;
-        self.saw("Site", path.display());
-        let mut built = None;
-        if config.text("runtime-image").is_some() {
-            built = match agent {
+    fn site(&mut self, session: &Session, site: &Site, agent: Option<&Agent>, has_windows: bool) -> Result<()> {
+        if site.images.contains_key(key::RUNTIME_IMAGE) {
+            let built = match agent {
                 Some(agent) => agent.runtime_image.get().cloned(),
                 None => self.planned_image(session)?,
             };
             self.saw("Build", built.as_deref().unwrap_or("none to compare runtime-image with: name an exe"));
+            let version = agent.and_then(|agent| agent.version.get()).map(String::as_str);
+            self.findings.extend(built.and_then(|built| site::runtime_image(site, &built, version)));
         }
-        let version = agent.and_then(|agent| agent.version.get()).map(String::as_str);
-        self.findings.extend(Site { path, config: &config, has_windows, version }.check(built.as_deref()));
+        self.findings.extend(site::windows_network(site).filter(|_| has_windows));
+        self.findings.extend(site::servicelb(site));
         Ok(())
     }
 
     fn planned_image(&mut self, session: &Session) -> Result<Option<String>> {
-        let planned = Project::find_root(session)?.map(|_| identify(session, &BuildOptions::default())).transpose();
+        let options = BuildOptions::default();
+        let planned = Project::find_root(session)?.map(|_| Job::plan(session, &options, None)).transpose();
         let planned = planned.map_err(|error| self.findings.push(*machine::failed(code::PROJECT_UNREADABLE, &error)));
-        Ok(planned.ok().flatten().map(|identity| identity.runtime_image))
+        Ok(planned.ok().flatten().map(|job| job.plan.identity.runtime_image))
     }
+}
+
+/// By the first bytes of a Windows program or a gzip file, since a backup of either may have any name.
+fn is_exe_or_bundle(path: &Path) -> bool {
+    let mut first = [0; 2];
+    let is_read = path.is_file() && std::fs::File::open(path).and_then(|mut file| file.read_exact(&mut first)).is_ok();
+    is_read && matches!(&first, b"MZ" | b"\x1f\x8b")
 }

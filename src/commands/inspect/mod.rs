@@ -6,11 +6,11 @@ mod tests;
 
 use std::path::Path;
 
-pub use report::{AgentFacts, ArchiveFacts, FileFacts, ImageFacts, Inspection};
+pub use report::{ArchiveFacts, ImageFacts, Inspection};
 
 use crate::base::error::{Context, bail};
+use crate::delta::{Delta, is_delta};
 use crate::images::catalog::Catalog;
-use crate::images::delta::{Delta, is_delta};
 use crate::images::scan::{BUNDLED_BINARY, BUNDLED_EXE, Damage, Depth, Scan, open};
 use crate::io::exe::{Agent, ELF_MAGIC};
 use crate::io::file_kind::{FileKind, is_program, peek};

@@ -4,20 +4,17 @@ use std::path::Path;
 
 use serde::Serialize;
 
-use crate::commands::delta::DeltaFacts;
+use crate::delta::{Delta, DeltaFacts};
 use crate::images::catalog::{Catalog, KnownImage};
-use crate::images::delta::Delta;
 use crate::images::extracted::{Extracted, has_runtime_files};
 use crate::images::image::Part;
 use crate::images::scan::Scan;
 use crate::io::archive::Format;
-use crate::io::exe::Agent;
-use crate::model::node::data_dir;
+use crate::io::exe::{Agent, AgentFacts};
 use crate::model::platform::PlatformFacts;
 
 /// What a file is, and what is in it.
 #[derive(Debug, Serialize)]
-#[non_exhaustive]
 pub struct Inspection {
     pub format: u32,
     pub file: String,
@@ -31,36 +28,8 @@ pub struct Inspection {
     pub delta: Option<DeltaFacts>,
 }
 
-/// What an agent was built from, and what it asks for when no config says otherwise.
-#[derive(Debug, Serialize)]
-#[non_exhaustive]
-pub struct AgentFacts {
-    /// Whether it is RKE2, rather than the sample or another program.
-    pub rke2: bool,
-    /// The architecture of a Linux binary.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub linux: Option<&'static str>,
-    pub version: Option<String>,
-    pub commit: Option<String>,
-    /// The Go that built it.
-    pub go: String,
-    /// The Go that it insists on at start.
-    pub go_demanded: Option<String>,
-    pub runtime_image: Option<String>,
-    pub pause_image: Option<String>,
-    /// The other images that a Linux binary names, such as etcd's.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub server_images: Vec<String>,
-    /// Where RKE2 looks for those two, whatever registry they name.
-    pub registry: Option<String>,
-    pub data_dir: Option<String>,
-    /// The fields that are empty because the exe does not tell, rather than because it has no such value.
-    pub unknown: Vec<&'static str>,
-}
-
 /// What an image archive holds.
 #[derive(Debug, Serialize)]
-#[non_exhaustive]
 pub struct ArchiveFacts {
     pub compression: &'static str,
     /// The largest that any frame declares, in bytes.
@@ -72,7 +41,6 @@ pub struct ArchiveFacts {
 
 /// One image for one platform.
 #[derive(Debug, Serialize)]
-#[non_exhaustive]
 pub struct ImageFacts {
     pub names: Vec<String>,
     /// The digest of its config.
@@ -94,7 +62,6 @@ pub struct ImageFacts {
 
 /// A file, or a folder if the path ends in `/`.
 #[derive(Debug, Serialize)]
-#[non_exhaustive]
 pub struct FileFacts {
     pub path: String,
     pub size: u64,
@@ -122,34 +89,6 @@ impl Inspection {
 
     fn empty(file: &Path, kind: &'static str) -> Self {
         Self { format: 1, file: file.display().to_string(), kind, agent: None, archive: None, delta: None }
-    }
-}
-
-impl AgentFacts {
-    pub(crate) fn of(agent: &Agent) -> Self {
-        let stamps = [
-            ("version", &agent.version),
-            ("commit", &agent.commit),
-            ("go_demanded", &agent.go_demanded),
-            ("runtime_image", &agent.runtime_image),
-            ("pause_image", &agent.pause_image),
-            ("registry", &agent.registry),
-            ("data_dir", &agent.runtime_image),
-        ];
-        Self {
-            rke2: agent.is_rke2,
-            linux: agent.linux,
-            server_images: if agent.linux.is_some() { agent.server_images.clone() } else { Vec::new() },
-            version: agent.version.get().cloned(),
-            commit: agent.commit.get().cloned(),
-            go: agent.go.clone(),
-            go_demanded: agent.go_demanded.get().cloned(),
-            runtime_image: agent.runtime_image.get().cloned(),
-            pause_image: agent.pause_image.get().cloned(),
-            registry: agent.registry.get().cloned(),
-            data_dir: agent.runtime_image.get().and_then(|image| data_dir(&image.parse().ok()?).ok()),
-            unknown: stamps.into_iter().filter(|(_, stamp)| stamp.is_unknown()).map(|(field, _)| field).collect(),
-        }
     }
 }
 

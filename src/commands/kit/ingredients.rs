@@ -2,23 +2,27 @@
 
 use std::collections::BTreeMap;
 
+use super::earlier::Additions;
 use super::linux::LinuxPlan;
 use super::release::Fetched;
 use super::windows::{WindowsFiles, WindowsPlan};
 use super::workloads::Workloads;
 use super::writer::KitWriter;
-use super::{Kit, KitContents, KitOptions, TOOL, finish};
+use super::{Kit, KitOptions, TOOL, readme};
 use crate::Result;
 use crate::base::digest::Digest;
 use crate::base::error::{Context, bail};
-use crate::commands::build::SigningKey;
+use crate::folder::records::{KIT_FORMAT, KIT_README, KitRecord, SiteSettings};
+use crate::folder::seal::{Seal, checksums_of};
+use crate::folder::{Folder, Reading, places_of_settings};
 use crate::images::scan::{BUNDLED_BINARY, Depth, Scan};
-use crate::io::kit_record::{FORMAT, SiteSettings};
-use crate::io::output::Output;
+use crate::io::cosign::SigningKey;
+use crate::io::output::{Output, Staged};
 use crate::io::pack::Packer;
 use crate::io::session::Session;
 use crate::io::store::Blob;
 use crate::model::linux::tarball;
+use crate::node::{self, Question, Severity};
 
 /// Everything that a kit is made from, at hand and checked.
 pub(super) struct Ingredients<'a> {
@@ -30,11 +34,12 @@ pub(super) struct Ingredients<'a> {
     pub evidence: Fetched,
     pub workloads: Workloads<'a>,
     pub tool: Option<Blob>,
-    pub key: Option<SigningKey>,
+    pub additions: Additions,
+    pub seal: Seal<'a>,
     pub time: u64,
 }
 
-pub(super) fn distinct<'a, T: PartialEq + Clone + 'a>(items: impl Iterator<Item = &'a T>) -> Vec<T> {
+fn distinct<'a, T: PartialEq + Clone + 'a>(items: impl Iterator<Item = &'a T>) -> Vec<T> {
     let mut kept = Vec::new();
     for item in items {
         if !kept.contains(item) {
@@ -58,17 +63,23 @@ impl Ingredients<'_> {
         // Another build of this tool may make another kit.
         let program = fs_err::metadata(std::env::current_exe()?)?;
         let program = (program.len(), program.modified()?);
-        let signer = self.key.as_ref().map(|key| Digest::of(key.sign(b"")));
+        let signer = self.seal.key.map(|key| Digest::of(key.sign(b"")));
         let settings = (options.split, options.compression, self.time, signer, program);
-        Digest::of_json(&(files, &self.sites, choices, builds, self.workloads.identity(), settings))
+        let additions = [&self.additions.sealed, &self.additions.unsealed].map(|files| checksums_of(files, ""));
+        Digest::of_json(&(files, additions, &self.sites, choices, builds, self.workloads.identity(), settings))
     }
 
     pub fn write(&self, session: &Session, options: &KitOptions, tag: Option<&str>, output: Output) -> Result<Kit> {
         let release = self.release(session, tag)?;
         let packer = Packer { session, level: options.compression };
-        let (split, time) = (options.split, self.time);
-        let mut writer =
-            KitWriter { output: &output, packer, split, time, staged: Vec::new(), images: BTreeMap::new() };
+        let mut writer = KitWriter {
+            output: &output,
+            packer,
+            split: options.split,
+            time: self.time,
+            staged: Vec::new(),
+            images: BTreeMap::new(),
+        };
         for (plan, fetched) in &self.linux {
             plan.write(&mut writer, fetched, &self.script, &self.workloads)?;
         }
@@ -76,7 +87,7 @@ impl Ingredients<'_> {
         for (plan, files) in &self.windows {
             windows_agent = Some(plan.write(&mut writer, files, &self.workloads)?);
         }
-        writer.archives(&self.workloads.pull_artifacts(session)?, |part| {
+        writer.archives(&self.workloads.pull_artifacts(session)?, options.split, |part| {
             part.map_or("charts.tar.zst".into(), |part| format!("charts.{part}.tar.zst"))
         })?;
         for (name, file) in &self.evidence {
@@ -86,8 +97,8 @@ impl Ingredients<'_> {
             writer.program(TOOL, tool)?;
         }
         let plans = || self.linux.iter().map(|(plan, _)| plan);
-        let contents = KitContents {
-            format: FORMAT,
+        let mut record = KitRecord {
+            format: KIT_FORMAT,
             release,
             architectures: plans().map(|plan| plan.architecture.to_owned()).collect(),
             windows: self.windows.iter().map(|(plan, _)| plan.build.name.to_owned()).collect(),
@@ -97,16 +108,32 @@ impl Ingredients<'_> {
             left_out: distinct(plans().flat_map(|plan| &plan.left_out)),
             images: writer.images.clone(),
             has_tool: self.tool.is_some(),
-            is_signed: self.key.is_some(),
+            is_signed: self.seal.key.is_some(),
+            files: Vec::new(),
         };
-        finish::describe(&mut writer, &contents, self.key.as_ref())?;
+        writer.file(KIT_README, readme::text(&record).into_bytes())?;
+        let mut staged = writer.staged;
+        record.files = staged.iter().map(|staged| staged.file.clone()).collect();
+        staged.push(record.stage(&output)?);
+        let listing = checksums_of(&[&staged[..], &self.additions.sealed].concat(), "");
+        staged.extend(self.seal.stage(&output, listing)?);
 
-        let staged = writer.staged;
         output.check_vacant(&staged.iter().map(|staged| staged.file.name.clone()).collect::<Vec<_>>())?;
-        let warnings = finish::check(session, &staged)?;
+        let warnings = self.check(session, options, &staged)?;
         let changed = output.publish(&staged)?;
-        let files = staged.into_iter().map(|staged| staged.file).collect();
-        Ok(Kit { contents, folder: options.out.clone(), changed, warnings, files })
+        record.files = staged.into_iter().map(|staged| staged.file).collect();
+        Ok(Kit { record, folder: options.out.clone(), changed, warnings })
+    }
+
+    /// Asks what `verify` will ask at the site, and gives its warnings.
+    fn check(&self, session: &Session, options: &KitOptions, staged: &[Staged]) -> Result<Vec<String>> {
+        let files = [staged, &self.additions.sealed, &self.additions.unsealed].concat();
+        let folder = Folder::staged(&options.out, &files).read(session, Reading::Everything);
+        let unsigned = &places_of_settings(&options.sites);
+        let question = Question { key: self.seal.key.map(SigningKey::public), unsigned, ..Question::default() };
+        let findings = node::check(&folder, &question)
+            .require(&session.report, "a node would not start from this kit, so it was not written")?;
+        Ok(findings.iter().filter(|it| it.severity == Severity::Warning).map(ToString::to_string).collect())
     }
 
     /// The version of the servers' binary, which must be the one that was asked for.

@@ -9,16 +9,17 @@ use crate::Result;
 use crate::base::error::{Context, bail, collect_all};
 use crate::base::files::{DOCUMENT_LIMIT, decode_text};
 use crate::base::parallel;
+use crate::folder::records::{Group, LeftOut};
 use crate::images::catalog::Catalog;
 use crate::images::image::{Image, Named};
 use crate::images::scan::{Depth, Scan};
-use crate::images::site::{self, CORE, Group, GroupLists, LeftOut, SiteChoice};
-use crate::io::node_config::NodeConfig;
 use crate::io::session::Session;
 use crate::io::store::Blob;
 use crate::model::linux::{self, INSTALL_SCRIPT, images_stem};
 use crate::model::name::{ImageName, listed_names};
 use crate::model::platform::NodePlatform;
+use crate::node::Site;
+use crate::node::needs::{self, CORE, Choice, GroupLists};
 
 /// What the sites run on one architecture, and which of the release's files have it.
 pub(super) struct LinuxPlan<'a> {
@@ -29,7 +30,6 @@ pub(super) struct LinuxPlan<'a> {
     pub groups: Vec<Group>,
     pub left_out: Vec<LeftOut>,
     pub overrides: Vec<ImageName>,
-    pub warnings: Vec<String>,
     /// The runtime image first, since a node reads the archive from its start to find that one.
     images: Vec<ImageName>,
     archives: BTreeSet<String>,
@@ -37,18 +37,13 @@ pub(super) struct LinuxPlan<'a> {
 
 impl<'a> LinuxPlan<'a> {
     /// Fetches nothing but the lists.
-    pub fn new(
-        session: &Session,
-        release: ReleaseFiles<'a>,
-        architecture: &'a str,
-        sites: &[NodeConfig],
-    ) -> Result<Self> {
+    pub fn new(session: &Session, release: ReleaseFiles<'a>, architecture: &'a str, sites: &[Site]) -> Result<Self> {
         if !release.has(&linux::tarball(architecture)) {
             return Err(release.lacks(&linux::tarball(architecture)));
         }
         let (lists, by_group) = read_lists(session, &release, architecture)?;
         let place = format!("{}, for {architecture},", release.origin.label());
-        let choices = sites.iter().map(|config| site::choose(config, &by_group, &place));
+        let choices = sites.iter().map(|site| Choice::complete(site, &by_group, &place));
         let choices = collect_all(choices, |_| "the sites need images that the release lacks".into())?;
         let mut plan = Self {
             architecture,
@@ -57,12 +52,15 @@ impl<'a> LinuxPlan<'a> {
             groups: Vec::new(),
             left_out: Vec::new(),
             overrides: Vec::new(),
-            warnings: Vec::new(),
             images: Vec::new(),
             archives: BTreeSet::new(),
         };
         for choice in choices {
             plan.add(choice)?;
+        }
+        for (group, image) in sites.iter().flat_map(needs::overrides) {
+            plan.groups.push(group);
+            plan.overrides.push(image);
         }
         let mut seen = BTreeSet::new();
         plan.images.retain(|name| seen.insert(name.canonical()));
@@ -74,8 +72,8 @@ impl<'a> LinuxPlan<'a> {
         Ok(plan)
     }
 
-    fn add(&mut self, choice: SiteChoice) -> Result<()> {
-        for (group, images) in choice.groups.into_iter().filter(|(_, images)| !images.is_empty()) {
+    fn add(&mut self, choice: Choice) -> Result<()> {
+        for (group, images) in choice.listed.into_iter().filter(|(_, images)| !images.is_empty()) {
             let stem = images_stem(Some(&group.name), self.architecture);
             let is_in_main = [CORE, "canal"].contains(&group.name.as_str());
             let main = self.release.archive(&images_stem(None, self.architecture)).filter(|_| is_in_main);
@@ -90,12 +88,7 @@ impl<'a> LinuxPlan<'a> {
             self.images.extend(images);
             self.groups.push(group);
         }
-        for (group, image) in choice.overrides {
-            self.groups.push(group);
-            self.overrides.push(image);
-        }
         self.left_out.extend(choice.left_out);
-        self.warnings.extend(choice.warnings);
         Ok(())
     }
 
@@ -130,8 +123,8 @@ impl<'a> LinuxPlan<'a> {
         let nodes = self.nodes()?;
         let (images, workloads) = (unpacked(session, &images, &nodes)?, workloads.pull_for(session, &nodes)?);
         if linux::script_copies_groups(&script.read(DOCUMENT_LIMIT)?) {
-            writer.archives(&images, |part| self.archive_name(part))?;
-            writer.archives(&workloads, |part| {
+            writer.archives(&images, writer.split, |part| self.archive_name(part))?;
+            writer.archives(&workloads, writer.split, |part| {
                 self.archive_name(Some(&part.map_or("workloads".into(), |part| format!("workloads-{part}"))))
             })?;
         } else {
@@ -162,7 +155,7 @@ impl<'a> LinuxPlan<'a> {
                 ),
             }
         }
-        writer.archives(&images, |part| self.archive_name(part))?;
+        writer.archives(&images, writer.split, |part| self.archive_name(part))?;
         if writer.images.contains_key(&self.archive_name(Some("part2"))) {
             bail!(
                 "the Linux images need several archives under --split, but this {INSTALL_SCRIPT} installs only one";

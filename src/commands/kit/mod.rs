@@ -1,97 +1,94 @@
 //! `kit`: everything that one offline site needs, in one checked folder.
 
-mod finish;
+mod earlier;
 mod ingredients;
 mod linux;
 mod readme;
 mod release;
-pub(super) mod reseal;
 mod windows;
 mod workloads;
 mod writer;
 
-use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use self::ingredients::{Ingredients, distinct};
+use self::earlier::Additions;
+use self::ingredients::Ingredients;
 use self::linux::LinuxPlan;
 use self::release::{Fetched, ReleaseFiles, ReleaseOrigin};
 use self::windows::WindowsPlan;
 use self::workloads::Workloads;
-use super::airgap::{AirgapOptions, Inputs};
-use super::build::SigningKey;
-use crate::base::error::bail;
 use crate::base::time::source_date;
-use crate::images::site::{self, Group, LeftOut};
+use crate::folder::records::{KIT_CHECKSUMS, KitRecord};
+use crate::folder::seal::Seal;
+use crate::images::pull::Form;
+use crate::io::cosign::SigningKey;
+use crate::io::flags;
 use crate::io::net::Mirror;
-use crate::io::node_config::NodeConfig;
-use crate::io::output::{Output, OutputFile};
+use crate::io::output::Output;
 use crate::io::pack::Compression;
 use crate::io::session::Session;
 use crate::model::linux::ARCHITECTURES;
 use crate::model::node::WindowsBuild;
 use crate::model::platform::NodePlatform;
+use crate::node::{Site, plugin_for_windows};
+use crate::workloads::inputs::Inputs;
 use crate::{Error, Result};
 
 const TOOL: &str = "rke2-xtask";
-const SIGNATURE: &str = "sha256sum.txt.sig";
 
-/// The options of `kit`. Each field is the flag of that name.
-#[derive(Clone, Default)]
-#[non_exhaustive]
+#[derive(clap::Args)]
 pub struct KitOptions {
-    /// A release such as `v1.34.2+rke2r1`, or a folder of a release's files.
+    /// A release such as v1.34.2+rke2r1, or a folder of a release's files
+    #[arg(value_name = "RELEASE|DIR")]
     pub release: PathBuf,
+    /// The servers' config.yaml. Several give everything that any of them needs
+    #[arg(long = "site", required = true, value_name = "CONFIG")]
     pub sites: Vec<PathBuf>,
+    /// The folder to write, or an earlier kit to replace
+    #[arg(long, value_name = "DIR")]
     pub out: PathBuf,
+    /// The Windows nodes' builds: 1809, ltsc2022, 2025 [default: those of --with, or none]
+    #[arg(long, value_name = "BUILDS", value_delimiter = ',')]
     pub windows: Vec<WindowsBuild>,
-    /// The default is amd64.
+    /// The Linux nodes' architectures: amd64, arm64 [default: amd64]
+    #[arg(long = "arch", value_name = "ARCHS", value_delimiter = ',')]
     pub architectures: Vec<String>,
+    /// The output of build-windows, to take the place of the release's Windows files
+    #[arg(long, value_name = "BUILD")]
     pub with: Option<PathBuf>,
+    /// More images and charts: a list, Kubernetes YAML or an archive. May be repeated
+    #[arg(long, value_name = "LIST")]
     pub images: Vec<PathBuf>,
+    /// Where releases are, each in a folder named after its tag [default: RKE2's on GitHub]
+    #[arg(long, value_name = "URL")]
     pub from: Option<String>,
+    /// Write no file larger than this, such as 4GB
+    #[arg(long, value_name = "SIZE", value_parser = flags::size)]
     pub split: Option<u64>,
+    /// Sign the checksum file with a cosign key, whose password is in COSIGN_PASSWORD
+    #[arg(long, value_name = "FILE|env://NAME")]
     pub sign_key: Option<String>,
+    /// How hard to compress
+    #[arg(long, value_name = "fast|default|best", default_value = "default", hide_default_value = true)]
     pub compression: Compression,
+    /// Fetch URLs that start with FROM from TO instead
+    #[arg(long = "mirror", value_name = "FROM=TO", value_parser = flags::MirrorParser)]
     pub mirrors: Vec<Mirror>,
-    /// A static `rke2-xtask` for the kit to carry.
-    pub tool: Option<PathBuf>,
 }
 
 /// What `kit` made.
 #[derive(Debug, Serialize, Deserialize)]
-#[non_exhaustive]
 pub struct Kit {
+    /// Here `files` also has the record itself and the seal.
     #[serde(flatten)]
-    pub contents: KitContents,
+    pub record: KitRecord,
     pub folder: PathBuf,
     /// Whether this run wrote anything.
     pub changed: bool,
     /// What `verify` warns of.
     pub warnings: Vec<String>,
-    pub files: Vec<OutputFile>,
-}
-
-/// What a kit is for and holds. `kit.json` has these fields, and `files`.
-#[derive(Debug, Serialize, Deserialize)]
-#[non_exhaustive]
-pub struct KitContents {
-    pub format: u32,
-    pub release: String,
-    pub architectures: Vec<String>,
-    pub windows: Vec<String>,
-    /// The version of the Windows exe.
-    pub windows_agent: Option<String>,
-    /// For each site, the keys of its config that decide its images.
-    pub sites: Vec<BTreeMap<String, Vec<String>>>,
-    pub groups: Vec<Group>,
-    pub left_out: Vec<LeftOut>,
-    /// The images in each archive.
-    pub images: BTreeMap<String, Vec<String>>,
-    pub has_tool: bool,
-    pub is_signed: bool,
 }
 
 /// Makes a kit. Nothing large is downloaded until every file and image has been found.
@@ -101,12 +98,14 @@ pub fn kit(session: &Session, options: &KitOptions) -> Result<Kit> {
     let sites = read_sites(options)?;
     let key = options.sign_key.as_deref().map(|source| SigningKey::load(session, source)).transpose()?;
     let time = source_date(&session.env)?;
-    let output = Output::open_whole(session, &options.out, || Ok(finish::earlier_files(&options.out)))?;
+    let seal = Seal { folder: &options.out, name: KIT_CHECKSUMS, key: key.as_ref() };
+    let output = Output::open_whole(session, &options.out, || Ok(earlier::files(&seal)))?;
+    let additions = Additions::find(session, &seal, &output)?;
 
-    let plan_for = |architecture| {
-        LinuxPlan::new(session, ReleaseFiles::open(session, &origin, architecture)?, architecture, &sites)
-    };
-    let linux = architectures.into_iter().map(plan_for).collect::<Result<Vec<_>>>()?;
+    let mut linux = Vec::new();
+    for architecture in architectures {
+        linux.push(LinuxPlan::new(session, ReleaseFiles::open(session, &origin, architecture)?, architecture, &sites)?);
+    }
     let script = origin.install_script(session)?;
     let fork_origin = options.with.clone().map(ReleaseOrigin::Folder);
     let fork = fork_origin.as_ref().map(|origin| ReleaseFiles::open(session, origin, "amd64")).transpose()?;
@@ -120,34 +119,32 @@ pub fn kit(session: &Session, options: &KitOptions) -> Result<Kit> {
         }
     }
 
-    let own =
-        AirgapOptions { lists: options.images.clone(), mirrors: options.mirrors.clone(), ..AirgapOptions::default() };
     let overrides: Vec<_> = linux.iter().flat_map(|plan| plan.overrides.clone()).collect();
-    let has_workloads = !own.lists.is_empty() || !overrides.is_empty();
-    let mut inputs = has_workloads.then(|| Inputs::read(session, &own, overrides)).transpose()?;
+    let has_workloads = !options.images.is_empty() || !overrides.is_empty();
+    let mut inputs =
+        has_workloads.then(|| Inputs::read(session, overrides, &options.images, None, &options.mirrors)).transpose()?;
     let mut platforms = linux.iter().map(LinuxPlan::nodes).collect::<Result<Vec<_>>>()?;
     platforms.extend(builds.iter().map(|build| NodePlatform::windows(Some(*build))));
     if let Some(inputs) = &mut inputs {
-        inputs.complete(session, &own, &platforms, false);
+        inputs.complete(session, &platforms, Form::Unpacked, None);
     }
     let workloads = inputs.as_ref().map(|inputs| Workloads::select(session, inputs, &platforms)).transpose()?;
-    for warning in distinct(linux.iter().flat_map(|plan| &plan.warnings)) {
-        session.report.warn(warning);
-    }
 
     let ingredients = Ingredients {
-        sites: sites.iter().map(site::settings).collect(),
+        sites: sites.iter().map(Site::settings).collect(),
         evidence: evidence(&linux, official.as_ref(), fork.as_ref()),
         linux: linux.iter().map(|plan| Ok((plan, plan.fetch()?))).collect::<Result<_>>()?,
         windows: windows.iter().map(|plan| Ok((plan, plan.fetch()?))).collect::<Result<_>>()?,
         workloads: workloads.unwrap_or_default(),
-        tool: options.tool.as_deref().map(|tool| session.store.file(tool)).transpose()?,
+        // Any other build needs this machine's libraries, which the site may not have.
+        tool: cfg!(target_feature = "crt-static").then(|| session.store.file(&std::env::current_exe()?)).transpose()?,
         script,
-        key,
+        additions,
+        seal,
         time,
     };
     let note = ("kit", ingredients.identity(options)?);
-    let kit = match session.store.note::<Kit>(&note).filter(|kit| output.holds_only(&kit.files)) {
+    let kit = match session.store.note::<Kit>(&note).filter(|kit| output.holds_only(&kit.record.files)) {
         Some(kit) => Kit { folder: options.out.clone(), changed: false, ..kit },
         None => {
             let kit = ingredients.write(session, options, origin.tag(), output)?;
@@ -171,17 +168,11 @@ fn architectures(options: &KitOptions) -> Result<Vec<&'static str>> {
     Ok(ARCHITECTURES.into_iter().filter(is_wanted).collect())
 }
 
-fn read_sites(options: &KitOptions) -> Result<Vec<NodeConfig>> {
-    if options.sites.is_empty() {
-        return Err(Error::new("a kit needs the servers' config.yaml").hint("name it with --site").usage());
-    }
-    let sites = options.sites.iter().map(|file| NodeConfig::load(file)).collect::<Result<Vec<_>>>()?;
+fn read_sites(options: &KitOptions) -> Result<Vec<Site>> {
+    let sites = options.sites.iter().map(|file| Site::load(file)).collect::<Result<Vec<_>>>()?;
     let has_windows = !options.windows.is_empty() || options.with.is_some();
-    if has_windows && !sites.iter().any(site::allows_windows) {
-        bail!(
-            "Windows nodes cannot join this site, because its config names neither calico nor flannel";
-            "set `cni: calico` or `cni: flannel` on the servers before the cluster first starts, and give their config"
-        );
+    if let Some(refusals) = sites.iter().map(plugin_for_windows).collect::<Option<Vec<_>>>().filter(|_| has_windows) {
+        return Err(Error::all("Windows nodes cannot join this site", refusals.iter().map(Error::from)));
     }
     Ok(sites)
 }

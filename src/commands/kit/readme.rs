@@ -2,13 +2,11 @@
 
 use std::fmt::{self, Write};
 
-use super::{KitContents, SIGNATURE, TOOL};
-use crate::io::kit_record::CHECKSUMS;
+use super::TOOL;
+use crate::folder::records::{KIT_CHECKSUMS as CHECKSUMS, KitRecord};
 use crate::model::artifact::INSTALLER;
 
-pub(super) const NAME: &str = "README.txt";
-
-pub(super) fn text(kit: &KitContents) -> String {
+pub(super) fn text(kit: &KitRecord) -> String {
     let mut text = format!("RKE2 {} for a site with no internet\n", kit.release);
     for section in [check, linux, windows, registry, contents, absent] {
         // Writing to a string cannot fail.
@@ -21,25 +19,25 @@ fn heading(text: &mut String, title: &str) -> fmt::Result {
     writeln!(text, "\n{title}\n{}", "-".repeat(title.len()))
 }
 
-fn tool(kit: &KitContents) -> String {
+fn tool(kit: &KitRecord) -> String {
     format!("{}{TOOL}", if kit.has_tool { "./" } else { "" })
 }
 
-fn check(kit: &KitContents, text: &mut String) -> fmt::Result {
+fn check(kit: &KitRecord, text: &mut String) -> fmt::Result {
     heading(text, "Check the kit")?;
     writeln!(text, "Run every command in this folder.\n\n    sha256sum --check --quiet {CHECKSUMS}")?;
     if kit.has_tool {
         writeln!(text, "    chmod +x {TOOL}")?;
     }
-    writeln!(text, "    {} verify .{}", tool(kit), if kit.is_signed { " --key /path/to/cosign.pub" } else { "" })?;
-    if kit.is_signed {
-        writeln!(text, "\nGet the public key, and a first copy of {TOOL}, by another way than this kit.")?;
-        writeln!(text, "{SIGNATURE} is the signature that `cosign verify-blob` takes.")?;
-    }
-    Ok(())
+    writeln!(text, "    {} verify .\n", tool(kit))?;
+    writeln!(
+        text,
+        "If the kit is signed, it has {CHECKSUMS}.sig. Then add `--key /path/to/cosign.pub` to that command."
+    )?;
+    writeln!(text, "Get the public key, and a first copy of {TOOL}, by another way than this kit.")
 }
 
-fn linux(kit: &KitContents, text: &mut String) -> fmt::Result {
+fn linux(kit: &KitRecord, text: &mut String) -> fmt::Result {
     heading(text, "Install or upgrade the Linux nodes, servers first")?;
     writeln!(text, "Put the site's config in /etc/rancher/rke2/config.yaml, and run these commands as root.")?;
     for architecture in &kit.architectures {
@@ -56,7 +54,7 @@ fn linux(kit: &KitContents, text: &mut String) -> fmt::Result {
     Ok(())
 }
 
-fn windows(kit: &KitContents, text: &mut String) -> fmt::Result {
+fn windows(kit: &KitRecord, text: &mut String) -> fmt::Result {
     let Some(version) = &kit.windows_agent else { return Ok(()) };
     heading(text, "Install or upgrade the Windows nodes")?;
     writeln!(text, "The agent is {version}. A node needs the Containers feature, and a")?;
@@ -79,13 +77,13 @@ fn windows(kit: &KitContents, text: &mut String) -> fmt::Result {
     Ok(())
 }
 
-fn registry(kit: &KitContents, text: &mut String) -> fmt::Result {
+fn registry(kit: &KitRecord, text: &mut String) -> fmt::Result {
     heading(text, "If the site has a registry")?;
     writeln!(text, "The nodes need none. This command loads every image and chart, and prints the nodes' settings:\n")?;
     writeln!(text, "    {} push . --to REGISTRY", tool(kit))
 }
 
-fn contents(kit: &KitContents, text: &mut String) -> fmt::Result {
+fn contents(kit: &KitRecord, text: &mut String) -> fmt::Result {
     heading(text, "What is in the kit")?;
     for group in &kit.groups {
         writeln!(text, "{}: {}", group.name, group.reason)?;
@@ -101,7 +99,7 @@ fn contents(kit: &KitContents, text: &mut String) -> fmt::Result {
     writeln!(text, "against. Those do not cover install.sh, which is taken from the release's source.")
 }
 
-fn absent(kit: &KitContents, text: &mut String) -> fmt::Result {
+fn absent(kit: &KitRecord, text: &mut String) -> fmt::Result {
     heading(text, "What is not in the kit")?;
     writeln!(text, "- The site's config.yaml and token.")?;
     writeln!(text, "- The rke2-selinux RPM, which hosts with SELinux need before install.sh. It is released apart.")?;

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use reqwest::Url;
 
-use crate::base::checksums::Line;
+use crate::base::checksums::Checksums;
 use crate::base::digest::Digest;
 use crate::base::error::{Context, ErrorKind, bail, collect_all};
 use crate::base::files::{DOCUMENT_LIMIT, decode_text};
@@ -117,6 +117,11 @@ fn download(session: &Session, url: &Url, name: &str, digest: Option<Digest>) ->
     })
 }
 
+fn digests_in(checksum_file: &[u8]) -> BTreeMap<String, Digest> {
+    let Checksums { lines, .. } = Checksums::parse(&decode_text(checksum_file).unwrap_or_default(), "");
+    lines.into_iter().map(|line| (line.name, line.digest)).collect()
+}
+
 /// The files that one of a release's checksum files lists.
 pub(super) struct ReleaseFiles<'a> {
     session: &'a Session,
@@ -129,9 +134,6 @@ pub(super) struct ReleaseFiles<'a> {
 impl<'a> ReleaseFiles<'a> {
     pub fn open(session: &'a Session, origin: &'a ReleaseOrigin, architecture: &str) -> Result<Self> {
         let checksum_name = linux::checksums(architecture);
-        let lines = |bytes: &[u8]| -> Vec<Line> {
-            decode_text(bytes).unwrap_or_default().lines().filter_map(Line::parse).collect()
-        };
         let hint = match origin {
             ReleaseOrigin::Folder(_) => {
                 format!("put the {checksum_name} that was published with the files beside them")
@@ -140,12 +142,11 @@ impl<'a> ReleaseFiles<'a> {
                 format!("check that the release exists, and that it has files for {architecture}")
             }
         };
-        let checksum_file = origin.unlisted(session, &checksum_name, |bytes| !lines(bytes).is_empty());
+        let checksum_file = origin.unlisted(session, &checksum_name, |bytes| !digests_in(bytes).is_empty());
         let checksum_file = checksum_file
             .context(|| format!("cannot get the checksums of {}", origin.label()))
             .map_err(|error| error.hint(hint))?;
-        let digests =
-            lines(&checksum_file.read(DOCUMENT_LIMIT)?).into_iter().map(|line| (line.name, line.digest)).collect();
+        let digests = digests_in(&checksum_file.read(DOCUMENT_LIMIT)?);
         Ok(Self { session, origin, checksum_name, checksum_file, digests })
     }
 

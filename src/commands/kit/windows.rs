@@ -1,14 +1,11 @@
 //! A kit's `windows-<build>` folders, each of which the node's installer takes as it takes a build.
 
-use serde_json::json;
-
 use super::release::ReleaseFiles;
 use super::workloads::Workloads;
 use super::writer::{KitWriter, load_archive, unpacked};
 use crate::Result;
 use crate::base::error::{Context, bail};
 use crate::base::files::pretty_json;
-use crate::commands::installer;
 use crate::images::load::Loaded;
 use crate::io::exe::Agent;
 use crate::io::store::Blob;
@@ -16,6 +13,7 @@ use crate::model::artifact::{self, EXE, archive_stem};
 use crate::model::name::ImageName;
 use crate::model::node::WindowsBuild;
 use crate::model::platform::NodePlatform;
+use crate::node::installer;
 
 /// One file, and the release or build that has it.
 type Pick<'a> = (&'a ReleaseFiles<'a>, String);
@@ -88,13 +86,16 @@ impl<'a> WindowsPlan<'a> {
             loaded.append(&mut load_archive(session, name, archive)?);
         }
         let archive = format!("{}.tar.zst", archive_stem(Some(self.build)));
-        writer.archive(&format!("{folder}/{archive}"), &unpacked(session, &for_agent(&agent, &loaded)?, &nodes)?)?;
-        writer.archives(&workloads.pull_for(session, &nodes)?, |part| {
+        // The installer takes this archive only whole.
+        writer.archives(&unpacked(session, &for_agent(&agent, &loaded)?, &nodes)?, None, |_| {
+            format!("{folder}/{archive}")
+        })?;
+        writer.archives(&workloads.pull_for(session, &nodes)?, writer.split, |part| {
             let part = part.map(|part| format!(".{part}")).unwrap_or_default();
             format!("{folder}/rke2-windows-{}-amd64-workloads{part}.tar.zst", self.build.name)
         })?;
 
-        let report = json!({ "format": 1, "version": version, "runtime_image": runtime, "artifacts": [EXE, archive] });
+        let report = serde_json::json!({ "format": 1, "version": version, "runtime_image": runtime, "artifacts": [EXE, archive] });
         writer.file(&format!("{folder}/{EXE}"), &files.exe)?;
         writer.file(&format!("{folder}/{}", artifact::REPORT), pretty_json(&report)?)?;
         writer.file(&format!("{folder}/{}", artifact::INSTALLER), installer::script())?;

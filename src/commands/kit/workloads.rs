@@ -3,12 +3,13 @@
 use crate::base::digest::Digest;
 use crate::base::error::collect_all;
 use crate::base::parallel;
-use crate::commands::airgap::{AirgapOptions, Inputs, Selector};
+use crate::images::choose::{PlatformOrigin, Selector};
 use crate::images::image::Named;
 use crate::images::pull::Selection;
 use crate::images::source::ImageSource;
 use crate::io::session::Session;
 use crate::model::platform::NodePlatform;
+use crate::workloads::inputs::Inputs;
 use crate::{Error, Result};
 
 /// Each selection with the nodes that it is for. A chart or another artifact is for none.
@@ -57,12 +58,13 @@ fn sort<'a>(
     let offers = source.offers()?;
     let (mut sorted, mut refusals) = (Vec::new(), Vec::new());
     for nodes in platforms {
-        let options = AirgapOptions { platform: Some(nodes.to_string()), ..AirgapOptions::default() };
         let is_for_system = offers.iter().any(|(platform, _)| platform.os == nodes.os);
         if !is_for_system && !is_artifact(source)? {
             continue;
         }
-        match (Selector { report: &session.report, options: &options, nodes }).select(source, is_exact) {
+        match (Selector { report: &session.report, origin: PlatformOrigin::PlatformFlag, keeps_digests: false, nodes })
+            .select(source, is_exact)
+        {
             Ok(selection) if selection.named.tree.is_artifact() => return Ok(vec![(None, selection)]),
             Ok(selection) => sorted.push((Some(nodes.clone()), selection)),
             Err(error) => refusals.push(error),

@@ -6,14 +6,13 @@ use std::os::unix::fs::PermissionsExt;
 use bytesize::ByteSize;
 
 use crate::Result;
-use crate::base::checksums;
 use crate::base::error::{Context, bail, collect_all};
-use crate::commands::airgap::Sharer;
+use crate::folder::seal::checksums_of;
 use crate::images::image::{ImageTree, Named};
 use crate::images::load::{Loaded, Purpose, load};
+use crate::images::parts::{Part, Splitter};
 use crate::images::pull::{Form, Selection};
 use crate::images::source::ImageSource;
-use crate::images::write::layout;
 use crate::io::output::{Output, Staged};
 use crate::io::pack::{Codec, Content, Packer};
 use crate::io::session::Session;
@@ -24,7 +23,7 @@ use crate::model::platform::NodePlatform;
 /// The images of one of a release's archives.
 pub(super) fn load_archive(session: &Session, name: &str, archive: &Blob) -> Result<Vec<Loaded>> {
     let _task = session.report.task(format!("Unpacking {name}"), None);
-    let loaded = load(session, archive.path(), Purpose::Repack, None);
+    let loaded = load(session, archive.path(), Purpose::Repack)?;
     collect_all(loaded, |count| format!("{count} images are damaged")).context(|| format!("cannot read {name}"))
 }
 
@@ -65,25 +64,24 @@ impl KitWriter<'_> {
         self.keep(staged)
     }
 
-    /// One archive, which an installer takes only whole.
-    pub fn archive(&mut self, name: &str, images: &[Named]) -> Result<()> {
-        let images: Vec<&Named> = images.iter().collect();
-        let content = layout(&images, self.time)?;
-        self.packer.prepare("the images", [&content], &[Codec::Zstd])?;
-        self.stage_archive(name, &images, &content)
-    }
-
-    /// As many archives as `--split` makes necessary. `name_of` gets nothing for the first, and `partN` for the others.
-    pub fn archives(&mut self, images: &[Named], name_of: impl Fn(Option<&str>) -> String) -> Result<()> {
+    /// As many archives as `limit` makes necessary. `name_of` gets nothing for the first, and `partN` for the others.
+    pub fn archives(
+        &mut self,
+        images: &[Named],
+        limit: Option<u64>,
+        name_of: impl Fn(Option<&str>) -> String,
+    ) -> Result<()> {
         if images.is_empty() {
             return Ok(());
         }
-        let Some(limit) = self.split else { return self.archive(&name_of(None), images) };
         // `keep` reports an image that is too large, since no installer joins slices.
-        let sharer = Sharer { packer: self.packer, codec: Some(Codec::Zstd), limit, may_slice: true, time: self.time };
-        for (number, part) in (1..).zip(sharer.share_out(&images.iter().collect::<Vec<_>>())?) {
-            let ending = format!("part{number}");
-            self.stage_archive(&name_of((number > 1).then_some(&ending)), &part.images, &part.content)?;
+        let splitter =
+            Splitter { packer: self.packer, codec: Some(Codec::Zstd), limit, may_slice: true, time: self.time };
+        for (number, Part { images, content, .. }) in (1..).zip(splitter.split(&Vec::from_iter(images))?) {
+            let name = name_of((number > 1).then_some(&format!("part{number}")));
+            let names = images.iter().flat_map(|named| &named.names).map(ImageName::canonical);
+            self.images.insert(name.clone(), names.collect());
+            self.keep(self.output.stage_packed(&name, self.packer, &content, Codec::Zstd)?)?;
         }
         Ok(())
     }
@@ -91,16 +89,7 @@ impl KitWriter<'_> {
     /// The checksum file that an installer reads, for what is in `folder` so far.
     pub fn checksums(&mut self, folder: &str, name: &str) -> Result<()> {
         let prefix = format!("{folder}/");
-        let files = self.staged.iter().map(|staged| &staged.file);
-        let text = checksums::text(files.filter_map(|file| Some((file.name.strip_prefix(&prefix)?, &*file.sha256))));
-        self.file(&format!("{prefix}{name}"), text)
-    }
-
-    fn stage_archive(&mut self, name: &str, images: &[&Named], content: &Content) -> Result<()> {
-        let names = images.iter().flat_map(|named| &named.names).map(ImageName::canonical);
-        self.images.insert(name.to_owned(), names.collect());
-        let staged = self.output.stage_packed(name, self.packer, content, Codec::Zstd)?;
-        self.keep(staged)
+        self.file(&format!("{prefix}{name}"), checksums_of(&self.staged, &prefix))
     }
 
     fn keep(&mut self, staged: Staged) -> Result<()> {

@@ -16,31 +16,39 @@ use serde::Serialize;
 use crate::base::digest::Digest;
 use crate::base::error::Context;
 use crate::base::parallel;
-use crate::images::gather::gather;
 use crate::images::load::{Loaded, Purpose};
 use crate::io::registry::Target;
 use crate::io::session::Session;
 use crate::model::document::Document;
 use crate::model::name::ImageName;
 use crate::model::oci::{ImageIndexEntry, Os};
+use crate::workloads::archives::gather;
 use crate::{Error, Result};
 
-/// The options of `push`. Each field is the flag of that name.
-#[derive(Debug, Clone, Default)]
-#[non_exhaustive]
+#[derive(clap::Args)]
 pub struct PushOptions {
-    /// Archives, or folders of them.
+    /// Docker or OCI archives, or folders of them, such as a kit or a build's output
+    #[arg(required = true, value_name = "PATH")]
     pub paths: Vec<PathBuf>,
+    /// Where to. Start it with http:// for a registry without TLS
+    #[arg(long, value_name = "REGISTRY[/PREFIX]")]
     pub to: String,
+    /// The name for an image that has none in its archive
+    #[arg(long, value_name = "IMAGE")]
     pub name: Option<String>,
+    /// Replace a release tag that has other content
+    #[arg(long)]
     pub force: bool,
+    /// Say what would change in the registry, and change nothing
+    #[arg(long)]
     pub dry_run: bool,
+    /// Keep only the last part of each repository, for a registry that allows only two path levels
+    #[arg(long)]
     pub flatten: bool,
 }
 
 /// How a push went.
 #[derive(Debug, Serialize)]
-#[non_exhaustive]
 pub struct Pushed {
     pub format: u32,
     /// Nothing was written: the rest says what a push would do.
@@ -55,7 +63,6 @@ pub struct Pushed {
 
 /// A name that the target now has.
 #[derive(Debug, Serialize)]
-#[non_exhaustive]
 pub struct PushedImage {
     pub name: String,
     pub status: PushStatus,
@@ -67,7 +74,6 @@ pub struct PushedImage {
 /// What became of a name.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
-#[non_exhaustive]
 pub enum PushStatus {
     Pushed,
     /// Something that the name stood for has given way.

@@ -10,11 +10,10 @@ use crate::base::yaml::quoted;
 use crate::io::registry::{Access, Target};
 use crate::io::session::Session;
 use crate::model::name::ImageName;
-use crate::model::version::Version;
+use crate::node::releases::{Release, changes};
 
 /// Ways to point a node at the registry, and what all of them need. Each is empty where it does not apply.
 #[derive(Debug, Default, Serialize)]
-#[non_exhaustive]
 pub struct NodeSettings {
     /// Lines for `registries.yaml`, under which every image keeps its name.
     pub registries_yaml: String,
@@ -62,21 +61,12 @@ fn default_registry(target: &Target, names: &[&TargetName]) -> Option<String> {
     }
     let registry = match &target.prefix {
         None => target.host().to_owned(),
-        Some(prefix) if takes_registry_path(runtime.tag.as_deref()?)? => format!("{}/{prefix}", target.host()),
+        Some(prefix) if Release::of_runtime_image(runtime)?.has(&changes().registry_path)? => {
+            format!("{}/{prefix}", target.host())
+        }
         Some(_) => return None,
     };
     Some(format!("system-default-registry: {}\n", quoted(&registry)))
-}
-
-/// Whether the release with this runtime image tag allows a path in `system-default-registry`.
-fn takes_registry_path(tag: &str) -> Option<bool> {
-    let version = Version::parse(&tag.replacen("-rke2r", "+rke2r", 1))?;
-    Some(match version.kubernetes() {
-        (1, 32, patch) => (patch, version.revision()) >= (13, Some(2)),
-        (1, 33, patch) => patch >= 10,
-        (1, 34, patch) => patch >= 6,
-        later => later >= (1, 35, 3),
-    })
 }
 
 /// Nothing, unless these two keys cover every image.

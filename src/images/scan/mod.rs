@@ -60,10 +60,6 @@ pub(crate) struct Scan {
     pub members: Members,
 }
 
-/// Holds nothing: every archive is read by itself.
-#[derive(Default)]
-pub(crate) struct SharedLayers {}
-
 /// How the compressed stream is put together.
 struct Framing {
     window: u64,

@@ -124,6 +124,11 @@ impl Agent {
         }
     }
 
+    /// Every stamped image whose use is known.
+    pub fn images(&self) -> impl Iterator<Item = &String> {
+        self.runtime_image.get().into_iter().chain(self.pause_image.get()).chain(&self.server_images)
+    }
+
     /// The name that the agent looks up for one of its compiled-in images.
     pub fn resolve(&self, image: &ImageName) -> Result<ImageName> {
         self.registry.get().map_or_else(|| Ok(image.clone()), |registry| image.in_registry(registry))

@@ -3,6 +3,7 @@
 mod agent;
 mod build_info;
 mod elf;
+mod facts;
 mod memory;
 mod pe;
 mod stamps;
@@ -13,6 +14,7 @@ mod tests;
 pub(crate) use agent::{Agent, SIZE_LIMIT};
 pub(crate) use build_info::{GoProgram, Module};
 pub(crate) use elf::ELF_MAGIC;
+pub use facts::AgentFacts;
 pub(crate) use pe::check_windows_amd64;
 pub(crate) use stamps::Stamp;
 pub(crate) use strings::string_variables;

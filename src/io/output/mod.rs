@@ -14,11 +14,10 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 pub(crate) use place::Place;
-pub(crate) use swap::check_whole;
-use swap::{Moves, Recovery, STAGING, Swap, is_inside, is_present, move_file};
+use swap::{Moves, Recovery, Swap, is_inside, is_present, move_file};
+pub(crate) use swap::{STAGING, check_whole};
 
 use crate::Result;
-use crate::base::checksums;
 use crate::base::digest::{Digest, Hashing};
 use crate::base::error::{Context, bail};
 use crate::base::files::{self, BUFFER};
@@ -31,7 +30,6 @@ const NAMES_SHOWN: usize = 12;
 /// A file that a command wrote.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
-#[non_exhaustive]
 pub struct OutputFile {
     pub name: String,
     pub size: u64,
@@ -39,6 +37,7 @@ pub struct OutputFile {
 }
 
 /// A finished file that waits for the rest of its set.
+#[derive(Clone)]
 pub(crate) struct Staged {
     pub file: OutputFile,
     /// In the staging folder, or in the output folder if the same bytes are there already.
@@ -221,7 +220,7 @@ impl<'a> Output<'a> {
     }
 
     /// Whether the file is there, and differs from what the folder's record says of it.
-    fn was_edited(&self, name: &str) -> bool {
+    pub fn was_edited(&self, name: &str) -> bool {
         let Some(Some(written)) = self.owned.get(name) else { return false };
         self.target(name).exists() && self.present_digest(name).is_none_or(|now| now.hex() != *written)
     }
@@ -283,9 +282,4 @@ pub(crate) fn names_in(folder: &Path) -> Result<Vec<String>> {
         }
     }
     Ok(names)
-}
-
-/// The files' digests, as `sha256sum` writes them.
-pub(crate) fn checksum_text(staged: &[Staged]) -> Vec<u8> {
-    checksums::text(staged.iter().map(|staged| (staged.file.name.as_str(), staged.file.sha256.as_str())))
 }

@@ -86,9 +86,9 @@ impl Drop for Place {
     }
 }
 
-/// The name is fixed, so that the next run clears what a killed one left.
+/// The name is fixed, so that the next run clears what a killed one left, and is one that nobody else would choose.
 fn hidden_name(name: &Path) -> PathBuf {
-    name.with_file_name(format!(".{}.partial", name.file_name().unwrap_or_default().display()))
+    name.with_file_name(format!(".{}.rke2-xtask-partial", name.file_name().unwrap_or_default().display()))
 }
 
 fn wait_for(lock: &File, folder: &Path, report: &Reporter) -> Result<()> {

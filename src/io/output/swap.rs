@@ -14,7 +14,7 @@ use crate::base::error::{Context, bail};
 use crate::base::files::{self, folder_of};
 use crate::{Error, Result};
 
-pub(super) const STAGING: &str = ".rke2-xtask-staging";
+pub(crate) const STAGING: &str = ".rke2-xtask-staging";
 const JOURNAL: &str = "journal.json";
 const FORMAT: u32 = 2;
 

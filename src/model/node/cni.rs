@@ -8,7 +8,6 @@ use crate::{Error, Result};
 /// A network plugin that works on Windows.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, serde::Serialize)]
 #[serde(rename_all = "lowercase")]
-#[non_exhaustive]
 pub enum Cni {
     Calico,
     Flannel,

@@ -1,10 +1,12 @@
 //! What an RKE2 node does with the files that it is given.
 
 mod cni;
+mod nodes;
 mod path;
 mod windows;
 
 pub use cni::Cni;
+pub(crate) use nodes::Nodes;
 pub(crate) use path::{check_path, is_exe};
 pub use windows::WindowsBuild;
 
@@ -22,9 +24,6 @@ pub(crate) const AGENT_FILES: [&str; 4] =
 
 /// What RKE2 runs on Linux.
 pub(crate) const LINUX_AGENT_FILES: [&str; 2] = ["bin/containerd", "bin/kubelet"];
-
-/// What `enable-servicelb` runs. It lives in RKE2's cloud controller, even where another provider replaces the rest.
-pub(crate) const SERVICELB_IMAGES: [&str; 2] = ["klipper-lb", "rke2-cloud-provider"];
 
 /// The Go version that an agent compares with its stamp. RKE2 cuts what Go reports at the first space, so the suffix
 /// in `go1.25.1 X:boringcrypto` is dropped and the one in `go1.26.1-X:boringcrypto` is not.

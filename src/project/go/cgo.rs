@@ -4,14 +4,12 @@ use std::path::Path;
 
 use xshell::cmd;
 
-use super::{Linking, Program};
+use super::{Linking, MINGW, Program};
 use crate::Result;
 use crate::base::env::shell_in;
 use crate::base::error::bail;
 use crate::io::session::Session;
 use crate::model::recipe::AgentRecipe;
-
-pub(crate) const MINGW: &str = "x86_64-w64-mingw32-gcc";
 
 /// The compiler's own account of its version, if one of `programs` needs it.
 pub(crate) fn c_compiler_for<'p>(

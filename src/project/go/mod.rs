@@ -11,14 +11,35 @@ mod sources;
 mod toolchain;
 mod walk;
 
-pub(crate) use cgo::{MINGW, c_compiler, c_compiler_for, c_compiler_of};
+pub(crate) use cgo::{c_compiler, c_compiler_for, c_compiler_of};
 pub(crate) use compiler::Compiler;
 pub(crate) use module::LocalModule;
 pub(crate) use program::{Linking, Program};
 pub(crate) use sources::sources_of;
-pub(crate) use toolchain::{Pin, Toolchain, host};
+pub(crate) use toolchain::Toolchain;
 
 use crate::base::env::Env;
+use crate::model::go_version::GoVersion;
+
+pub(crate) const MINGW: &str = "x86_64-w64-mingw32-gcc";
+
+/// The Go that a build must use.
+#[derive(Debug, Clone)]
+pub(crate) struct Pin {
+    pub version: GoVersion,
+    /// The file or flag that says so.
+    pub origin: String,
+}
+
+/// This machine, as Go's downloads name it.
+pub(crate) fn host() -> String {
+    let architecture = match std::env::consts::ARCH {
+        "x86_64" => "amd64",
+        "aarch64" => "arm64",
+        other => other,
+    };
+    format!("{}-{architecture}", std::env::consts::OS)
+}
 
 /// What a failed command said, without the login that a proxy's address may hold.
 fn complaint(env: &Env, output: &std::process::Output) -> String {

@@ -4,8 +4,8 @@ use std::path::{Path, PathBuf};
 
 use xshell::cmd;
 
-use super::environment;
 use super::kept::{ModuleCopy, OwnCopy};
+use super::{Pin, environment, host};
 use crate::base::env::{Env, shell_in};
 use crate::base::error::{Context, bail};
 use crate::io::net::Mirror;
@@ -16,14 +16,6 @@ use crate::model::recipe::{Checksum, Download, GoPackage};
 use crate::{Error, Result};
 
 const OFFICIAL_DOWNLOADS: &str = "https://dl.google.com/go";
-
-/// The Go that a build must use.
-#[derive(Debug, Clone)]
-pub(crate) struct Pin {
-    pub version: GoVersion,
-    /// The file or flag that says so.
-    pub origin: String,
-}
 
 impl Pin {
     pub fn of_entry(package: &GoPackage) -> Option<Self> {
@@ -186,14 +178,4 @@ pub(super) fn ask(env: &Env, program: &Path, arguments: &[&str]) -> Result<Strin
         bail!("{}", super::complaint(env, &output));
     }
     Ok(String::from_utf8_lossy(&output.stdout).trim().to_owned())
-}
-
-/// This machine, as Go's downloads name it.
-pub(crate) fn host() -> String {
-    let architecture = match std::env::consts::ARCH {
-        "x86_64" => "amd64",
-        "aarch64" => "arm64",
-        other => other,
-    };
-    format!("{}-{architecture}", std::env::consts::OS)
 }

@@ -8,6 +8,7 @@ mod options;
 mod reading;
 mod release;
 mod runtime_image;
+mod shown;
 mod tags;
 mod warnings;
 
@@ -39,7 +40,6 @@ use crate::{Error, Result};
 /// What a build is called.
 #[derive(Debug, Clone, Serialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
-#[non_exhaustive]
 pub struct Identity {
     /// The version of this JSON format.
     pub format: u32,
@@ -64,7 +64,6 @@ pub struct Identity {
 /// What a build will do.
 #[derive(Debug, Clone, Serialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
-#[non_exhaustive]
 pub struct Plan {
     #[serde(flatten)]
     pub identity: Identity,
@@ -84,7 +83,6 @@ pub struct Plan {
 /// A file that a build fetches.
 #[derive(Debug, Clone, PartialEq, Serialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
-#[non_exhaustive]
 pub struct PlannedDownload {
     pub url: String,
     /// The digest that the recipe or checkout pins, in hex.

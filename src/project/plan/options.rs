@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use crate::base::error::bail;
+use crate::io::flags;
 use crate::io::net::Mirror;
 use crate::io::pack::Compression;
 use crate::io::session::Session;
@@ -11,46 +12,89 @@ use crate::project::go::Pin;
 use crate::project::tree::Project;
 use crate::{Error, Result};
 
-/// The options of `build-windows` and `plan`. Each field is the flag of that name.
-#[derive(Clone, Default)]
-#[non_exhaustive]
+#[derive(Clone, Default, clap::Args)]
 pub struct BuildOptions {
-    pub inputs: InputOptions,
+    /// Where to write the artifacts [default: dist/artifacts in the project]
+    #[arg(long, value_name = "DIR")]
     pub out: Option<PathBuf>,
+    /// The version of a clean tree or a source export [env: GITHUB_ACTION_TAG]
+    #[arg(long, value_name = "VERSION")]
     pub tag: Option<String>,
+    /// The commit of a source export
+    #[arg(long, value_name = "SHA")]
     pub commit: Option<String>,
-    /// `release`, or an image name.
+    /// Build the exe alone, for the nearest earlier release's runtime image or for the one named
+    #[arg(long, value_name = "release|REF")]
     pub runtime_image: Option<String>,
+    /// The Windows builds to write archives for: 1809, ltsc2022, 2025 [default: all that the pause image offers]
+    #[arg(long, value_name = "BUILDS", value_delimiter = ',')]
     pub windows: Vec<WindowsBuild>,
-    /// A path in the image, and the local file or folder to put there.
+    /// Put a new file or folder into the runtime image
+    #[arg(long, value_name = "bin/NAME=PATH", value_parser = image_path_and_source)]
     pub add: Vec<(String, PathBuf)>,
+    /// Put a file or folder in place of one in the runtime image
+    #[arg(long, value_name = "bin/NAME=PATH", value_parser = image_path_and_source)]
     pub replace: Vec<(String, PathBuf)>,
+    /// Leave the other network plugin's files out of the runtime image
+    #[arg(long, value_name = "calico|flannel")]
     pub cni: Option<Cni>,
+    /// Build only the exe and bundle, or only the image archives
+    #[arg(long, value_name = "agent|images")]
     pub only: Option<Only>,
+    /// How hard to compress
+    #[arg(long, value_name = "fast|default|best", default_value = "default", hide_default_value = true)]
     pub compression: Compression,
+    /// Keep symbols and turn optimisation off, for a debugger. The build gets a version of its own
+    #[arg(long)]
     pub debug: bool,
+    #[command(flatten)]
+    pub inputs: InputOptions,
+    /// Fail if any input differs from the lock file, or the lock has a stale entry
+    #[arg(long)]
     pub locked: bool,
+    /// Take Go, its modules, downloads and images from a folder that `vendor` wrote
+    #[arg(long, value_name = "DIR")]
     pub vendor: Option<PathBuf>,
+    /// Demand a clean, tagged, fully pinned tree; add an SBOM and provenance; verify everything
+    #[arg(long)]
     pub release: bool,
+    /// Run `PROGRAM UNSIGNED SIGNED` to give the exe an Authenticode signature before it is packed
+    #[arg(long, value_name = "PROGRAM")]
     pub sign_exe: Option<PathBuf>,
-    /// A file, or `env://NAME`.
+    /// Sign the checksum file with a cosign key, whose password is in COSIGN_PASSWORD
+    #[arg(long, value_name = "FILE|env://NAME")]
     pub sign_key: Option<String>,
 }
 
-/// The options that decide what is fetched, which `lock` and `vendor` share with a build.
-#[derive(Clone, Default)]
-#[non_exhaustive]
+#[derive(Clone, Default, clap::Args)]
 pub struct InputOptions {
+    /// The recipe to build [default: the project's own]
+    #[arg(long, value_name = "FILE")]
     pub recipe: Option<PathBuf>,
+    /// Use this Go instead of the pinned one, and stamp it so that the exe starts
+    #[arg(long, value_name = "VERSION")]
     pub go: Option<String>,
+    /// Use this pause image instead of the project's
+    #[arg(long, value_name = "REF")]
     pub pause_image: Option<String>,
+    /// Fetch URLs that start with FROM from TO instead
+    #[arg(long = "mirror", value_name = "FROM=TO", value_parser = flags::MirrorParser)]
     pub mirrors: Vec<Mirror>,
+    /// The lock file [default: beside the recipe, ending in .lock]
+    #[arg(long, value_name = "FILE")]
     pub lock: Option<PathBuf>,
+}
+
+fn image_path_and_source(text: &str) -> Result<(String, PathBuf), &'static str> {
+    let (name, path) = text
+        .split_once('=')
+        .filter(|(_, path)| !path.is_empty())
+        .ok_or("write it like bin/calico-node.exe=./calico-node.exe")?;
+    Ok((name.into(), path.into()))
 }
 
 /// One half of a build.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum Only {
     Agent,
     Images,

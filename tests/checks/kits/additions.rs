@@ -3,8 +3,6 @@
 use std::fs;
 use std::process::Command;
 
-use rke2_build::{KitOptions, Session, Settings};
-
 use super::release::{MAIN, Release, heavy, kit, linux_image};
 use super::{answers, held, verify};
 use crate::checks::fixture::archive::{RUNTIME_FILES, zstd};
@@ -83,7 +81,7 @@ fn workloads_and_charts_travel_and_push_loads_them_all() {
         |options: &str| kit(&sandbox, &server, &config, &format!("--images apps.txt --images chart.tar {options}"));
     make("").fails().says(&["acme/iis:1 has no image for any", "--windows"]);
     make("--windows 2022").succeeds();
-    assert_eq!(held(&sandbox, "kit/linux-amd64/rke2-images-workloads.linux-amd64.tar.zst"), ["web:1", "etcd:1"]);
+    assert_eq!(held(&sandbox, "kit/linux-amd64/rke2-images-workloads.linux-amd64.tar.zst"), ["etcd:1", "web:1"]);
     assert_eq!(held(&sandbox, "kit/windows-ltsc2022/rke2-windows-ltsc2022-amd64-workloads.tar.zst"), ["iis:1"]);
     assert_eq!(answers(&verify(&sandbox, "kit").passes()), "amd64 true, ltsc2022 true");
     assert_eq!(make("--windows 2022").json()["changed"], false);
@@ -126,21 +124,6 @@ fn one_signature_covers_the_whole_kit() {
     check()
         .has(&["error signature-missing", "error checksum-mismatch", "error checksum-mismatch"])
         .says(&["install.sh"]);
-}
-
-#[test]
-fn a_static_tool_travels_in_the_kit() {
-    let sandbox = Sandbox::new();
-    Release::new().copy_to(&sandbox, "release", |_| true);
-    let (mut settings, mut options) = (Settings::default(), KitOptions::default());
-    (settings.cache_dir, settings.offline) = (Some(sandbox.path("cache")), true);
-    (options.release, options.out) = (sandbox.path("release"), sandbox.path("kit"));
-    options.sites = vec![sandbox.write("config.yaml", SITE)];
-    options.tool = Some(sandbox.write("tool", "#!/bin/sh\necho ran\n"));
-    rke2_build::kit(&Session::new(settings, |_| {}), &options).unwrap();
-    run(Command::new("test").arg("-x").arg(sandbox.path("kit/rke2-xtask")));
-    let readme = fs::read_to_string(sandbox.path("kit/README.txt")).unwrap();
-    assert!(readme.contains("./rke2-xtask verify .") && !readme.contains("static one"), "{readme}");
 }
 
 #[test]

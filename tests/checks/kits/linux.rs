@@ -125,13 +125,13 @@ fn a_folder_that_install_sh_would_mishandle_is_caught() {
 }
 
 #[test]
-fn airgap_warns_of_the_same_traps() {
+fn airgap_writes_no_archive_that_install_sh_would_fail_on() {
     let sandbox = downloaded(&Release::new(), &[CORE, CALICO]);
     Release::new().copy_to(&sandbox, "out", |name| [TARBALL, CHECKSUMS].contains(&name));
-    let pack = |inputs: &str, out: &str| sandbox.tool(&format!("airgap --offline {inputs} --out {out}")).succeeds();
-    let (core, calico) = (format!("in/{CORE}"), format!("in/{CALICO}"));
-    pack(&calico, "calico.tar").never_says(&["warning"]);
-    pack(&core, "core.tar").says(&["no network plugin", "install.sh installs images only"]);
-    pack(&format!("{core} {calico}"), "out/site.tar").says(&["installs no images"]).never_says(&["network plugin"]);
-    pack(&format!("{core} {calico}"), &format!("out/{MAIN}")).says(&["another checksum"]);
+    let pack = |out: &str| sandbox.tool(&format!("airgap --offline in/{CORE} in/{CALICO} --out out/{out}"));
+    pack("site.tar").succeeds();
+    pack(CALICO).fails().says(&["installs no images"]);
+    pack(MAIN).fails().says(&["checksum-mismatch"]);
+    Release::new().copy_to(&sandbox, "out", |name| name == MAIN);
+    pack("rke2-images-site.linux-amd64.tar.zst").succeeds();
 }

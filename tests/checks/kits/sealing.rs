@@ -59,5 +59,5 @@ fn a_kits_signature_stays_only_while_it_is_true() {
     recompress(&sandbox, &format!("kit/linux-amd64/{MAIN}"));
     sandbox.tool("seal kit").succeeds().says(&["removing", "sha256sum.txt.sig"]);
     verify(&sandbox, "kit").passes();
-    assert!(!fs::read_to_string(sandbox.path("kit/README.txt")).unwrap().contains("--key"));
+    sandbox.tool("verify kit").succeeds().says(&["There is no signature"]);
 }

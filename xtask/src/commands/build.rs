@@ -1,68 +1,12 @@
 //! `build-windows`, `plan` and `version`.
 
 use std::fmt::Write;
-use std::path::PathBuf;
 
-use clap::{Args, ValueEnum};
-use rke2_build::{BuildOptions, Built, Cni, Compression, Error, Identity, Only, Plan, Session, WindowsBuild};
+use clap::ValueEnum;
+use rke2_build::{BuildOptions, Built, Error, Identity, Plan, Session};
 
 use super::Outcome;
-use super::inputs::InputArgs;
 use crate::ui::{GOOD, STRONG, Ui, size, table};
-
-#[derive(Args)]
-pub struct BuildArgs {
-    /// Where to write the artifacts [default: dist/artifacts in the project]
-    #[arg(long, value_name = "DIR")]
-    out: Option<PathBuf>,
-    /// The version of a clean tree or a source export [env: GITHUB_ACTION_TAG]
-    #[arg(long, value_name = "VERSION")]
-    tag: Option<String>,
-    /// The commit of a source export
-    #[arg(long, value_name = "SHA")]
-    commit: Option<String>,
-    /// Build the exe alone, for the nearest earlier release's runtime image or for the one named
-    #[arg(long, value_name = "release|REF")]
-    runtime_image: Option<String>,
-    /// The Windows builds to write archives for: 1809, ltsc2022, 2025 [default: all that the pause image offers]
-    #[arg(long, value_name = "BUILDS", value_delimiter = ',')]
-    windows: Vec<WindowsBuild>,
-    /// Put a new file or folder into the runtime image
-    #[arg(long, value_name = "bin/NAME=PATH", value_parser = image_path_and_source)]
-    add: Vec<(String, PathBuf)>,
-    /// Put a file or folder in place of one in the runtime image
-    #[arg(long, value_name = "bin/NAME=PATH", value_parser = image_path_and_source)]
-    replace: Vec<(String, PathBuf)>,
-    /// Leave the other network plugin's files out of the runtime image
-    #[arg(long, value_name = "calico|flannel")]
-    cni: Option<Cni>,
-    /// Build only the exe and bundle, or only the image archives
-    #[arg(long, value_name = "agent|images")]
-    only: Option<Only>,
-    /// How hard to compress
-    #[arg(long, value_name = "fast|default|best", default_value = "default", hide_default_value = true)]
-    compression: Compression,
-    /// Keep symbols and turn optimisation off, for a debugger. The build gets a version of its own
-    #[arg(long)]
-    debug: bool,
-    #[command(flatten)]
-    inputs: InputArgs,
-    /// Fail if any input differs from the lock file, or the lock has a stale entry
-    #[arg(long)]
-    locked: bool,
-    /// Take Go, its modules, downloads and images from a folder that `vendor` wrote
-    #[arg(long, value_name = "DIR")]
-    vendor: Option<PathBuf>,
-    /// Demand a clean, tagged, fully pinned tree; add an SBOM and provenance; verify everything
-    #[arg(long)]
-    release: bool,
-    /// Run `PROGRAM UNSIGNED SIGNED` to give the exe an Authenticode signature before it is packed
-    #[arg(long, value_name = "PROGRAM")]
-    sign_exe: Option<PathBuf>,
-    /// Sign the checksum file with a cosign key, whose password is in COSIGN_PASSWORD
-    #[arg(long, value_name = "FILE|env://NAME")]
-    sign_key: Option<String>,
-}
 
 #[derive(Clone, Copy, ValueEnum)]
 pub enum VersionFormat {
@@ -72,58 +16,24 @@ pub enum VersionFormat {
     Env,
 }
 
-fn image_path_and_source(text: &str) -> Result<(String, PathBuf), &'static str> {
-    let (name, path) = text
-        .split_once('=')
-        .filter(|(_, path)| !path.is_empty())
-        .ok_or("write it like bin/calico-node.exe=./calico-node.exe")?;
-    Ok((name.into(), path.into()))
+pub fn build(options: &BuildOptions, session: &Session, ui: &Ui) -> Outcome {
+    let built = rke2_build::build(session, options)?;
+    let text = summary(&built);
+    ui.github.summarise("Windows build", &text);
+    ui.summary(&built.report, |_| text)
 }
 
-impl BuildArgs {
-    fn options(self) -> rke2_build::Result<BuildOptions> {
-        let mut options = BuildOptions::default();
-        options.inputs = self.inputs.options()?;
-        options.out = self.out;
-        options.tag = self.tag;
-        options.commit = self.commit;
-        options.runtime_image = self.runtime_image;
-        options.windows = self.windows;
-        options.add = self.add;
-        options.replace = self.replace;
-        options.cni = self.cni;
-        options.only = self.only;
-        options.compression = self.compression;
-        options.debug = self.debug;
-        options.locked = self.locked;
-        options.vendor = self.vendor;
-        options.release = self.release;
-        options.sign_exe = self.sign_exe;
-        options.sign_key = self.sign_key;
-        Ok(options)
-    }
+pub fn plan(options: &BuildOptions, session: &Session, ui: &Ui) -> Outcome {
+    ui.answer(&rke2_build::plan(session, options)?, plan_text)
+}
 
-    pub fn build(self, session: &Session, ui: &Ui) -> Outcome {
-        let built = rke2_build::build(session, &self.options()?)?;
-        let text = summary(&built);
-        ui.github.summarise("Windows build", &text);
-        ui.summary(&built.report, |_| text)
-    }
-
-    pub fn plan(self, session: &Session, ui: &Ui) -> Outcome {
-        ui.answer(&rke2_build::plan(session, &self.options()?)?, plan_text)
-    }
-
-    pub fn version(self, format: VersionFormat, session: &Session, ui: &Ui) -> Outcome {
-        let identity = rke2_build::identify(session, &self.options()?)?;
-        match format {
-            VersionFormat::Text => ui.answer(&identity, identity_text),
-            VersionFormat::Json => ui.print(&serde_json::to_string_pretty(&identity)?),
-            VersionFormat::Env if ui.json => {
-                Err(Error::new("--format env and --json ask for different things").usage())
-            }
-            VersionFormat::Env => ui.print(&variables(&identity)),
-        }
+pub fn version(options: &BuildOptions, format: VersionFormat, session: &Session, ui: &Ui) -> Outcome {
+    let identity = rke2_build::identify(session, options)?;
+    match format {
+        VersionFormat::Text => ui.answer(&identity, identity_text),
+        VersionFormat::Json => ui.print(&serde_json::to_string_pretty(&identity)?),
+        VersionFormat::Env if ui.json => Err(Error::new("--format env and --json ask for different things").usage()),
+        VersionFormat::Env => ui.print(&variables(&identity)),
     }
 }
 

@@ -1,25 +1,12 @@
 //! `seal`.
 
-use std::path::PathBuf;
-
-use rke2_build::{Sealed, Session};
+use rke2_build::{SealOptions, Sealed, Session};
 
 use super::Outcome;
 use crate::ui::{GOOD, Ui, size, table};
 
-#[derive(clap::Args)]
-pub struct SealArgs {
-    /// The folder that holds a release's files
-    dir: PathBuf,
-    /// Sign the checksum file with a cosign key, whose password is in COSIGN_PASSWORD
-    #[arg(long, value_name = "FILE|env://NAME")]
-    sign_key: Option<String>,
-}
-
-impl SealArgs {
-    pub fn run(self, session: &Session, ui: &Ui) -> Outcome {
-        ui.summary(&rke2_build::seal(session, &self.dir, self.sign_key.as_deref())?, sealed_text)
-    }
+pub fn run(options: &SealOptions, session: &Session, ui: &Ui) -> Outcome {
+    ui.summary(&rke2_build::seal(session, options)?, sealed_text)
 }
 
 fn sealed_text(sealed: &Sealed) -> String {

@@ -2,7 +2,7 @@
 
 use std::process::ExitCode;
 
-use rke2_build::verify::{Finding, Severity};
+use rke2_build::{Finding, Severity};
 use serde::Serialize;
 
 use super::{count, plain};

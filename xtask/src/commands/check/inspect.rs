@@ -2,8 +2,7 @@
 
 use std::path::PathBuf;
 
-use rke2_build::Session;
-use rke2_build::inspect::{AgentFacts, ArchiveFacts, ImageFacts, Inspection, inspect};
+use rke2_build::{AgentFacts, ArchiveFacts, ImageFacts, Inspection, Session, inspect};
 
 use super::{count, plain};
 use crate::commands::Outcome;

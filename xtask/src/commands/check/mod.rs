@@ -6,7 +6,7 @@ mod findings;
 mod inspect;
 mod verify;
 
-use rke2_build::Session;
+use rke2_build::{DoctorOptions, Session, VerifyOptions};
 
 use super::Outcome;
 use crate::ui::Ui;
@@ -18,9 +18,9 @@ pub enum Check {
     /// Show what changed between two builds, kits, archives or exes
     Diff(diff::DiffArgs),
     /// Check that Linux and Windows nodes will start from a kit or other files
-    Verify(verify::VerifyArgs),
+    Verify(VerifyOptions),
     /// Check this machine, and look for known faults in a checkout, an exe, a config or a log
-    Doctor(doctor::DoctorArgs),
+    Doctor(DoctorOptions),
 }
 
 impl Check {
@@ -28,8 +28,8 @@ impl Check {
         match self {
             Self::Inspect(arguments) => arguments.run(session, ui),
             Self::Diff(arguments) => arguments.run(session, ui),
-            Self::Verify(arguments) => arguments.run(session, ui),
-            Self::Doctor(arguments) => arguments.run(session, ui),
+            Self::Verify(options) => verify::run(&options, session, ui),
+            Self::Doctor(options) => doctor::run(&options, session, ui),
         }
     }
 }

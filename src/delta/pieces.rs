@@ -1,0 +1,197 @@
+//! Deciding how each new file is joined together on the far side.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+use super::MAKE_MEMORY;
+use super::index::{Method, NewFile, PIECE_LIMIT, Piece, Span, slice};
+use super::layers::unpack_layers;
+use super::pool::{Extent, Pool};
+use super::scan::{ReadFile, Scanned, Scanner};
+use super::split::{Sighting, Splitter};
+use super::workers;
+use crate::Result;
+use crate::base::digest::Digest;
+use crate::base::event::Reporter;
+use crate::base::parallel;
+use crate::io::archive::Format;
+use crate::io::archive::Frame;
+use crate::io::pack::{Codec, Compression, Encoder};
+
+/// A smaller frame is not worth tying the delta to the compressed bytes of an old file.
+const WORTH_KEEPING: u64 = 4 << 10;
+
+/// The pieces of all the new files. Until the delta is written, they number chunks as the pool does, and name old files
+/// by their place in the tree.
+pub(super) struct Joinery<'a> {
+    pool: &'a Pool,
+    report: &'a Reporter,
+    /// Whether the far side may be asked to compress anything.
+    may_compress: bool,
+    /// Old files and their frames, by the digest of their bytes.
+    kept: HashMap<Digest, Piece>,
+    /// The frames that an encoder of ours was seen to give.
+    reproduced: HashMap<Digest, Encoder>,
+    numbers: BTreeMap<Piece, usize>,
+    pub pieces: Vec<Piece>,
+    pub sightings: Vec<Sighting>,
+}
+
+impl<'a> Joinery<'a> {
+    pub fn new(pool: &'a Pool, report: &'a Reporter, old: &[ReadFile], may_compress: bool) -> Self {
+        let mut kept = HashMap::new();
+        for (need, input) in old.iter().enumerate() {
+            kept.entry(input.sha256).or_insert(Piece::Kept { need, offset: 0, size: input.file.size });
+            for (digest, frame) in input.frames.iter().filter(|(_, frame)| frame.size >= WORTH_KEEPING) {
+                kept.entry(*digest).or_insert(Piece::Kept { need, offset: frame.offset, size: frame.size });
+            }
+        }
+        let (reproduced, numbers, pieces, sightings) = Default::default();
+        Self { pool, report, may_compress, kept, reproduced, numbers, pieces, sightings }
+    }
+
+    /// Plans one file. It is made byte for byte if that costs nothing, or if `vouched` has its digest.
+    pub fn add(&mut self, input: &ReadFile, vouched: &BTreeSet<Digest>) -> Result<NewFile> {
+        let mut file = NewFile {
+            path: input.file.path.clone(),
+            size: input.file.size,
+            sha256: input.sha256,
+            is_executable: input.file.is_executable,
+            compression: input.compression,
+            method: Method::Kept,
+            content: input.scanned.as_ref().and_then(|scanned| scanned.content).unwrap_or(input.sha256),
+            pieces: Vec::new(),
+        };
+        // A blob of an OCI layout is named after its digest, and so must keep its bytes too.
+        let is_vouched = vouched.contains(&input.sha256) || file.path.contains(&input.sha256.hex());
+        let may_repack = self.may_compress && !is_vouched;
+        let pieces = match &input.scanned {
+            None => self.kept.get(&input.sha256).filter(|_| file.size > 0).cloned().into_iter().collect(),
+            Some(scanned) => self.changed(&mut file, input, scanned, may_repack && scanned.cut.is_tar)?,
+        };
+        for piece in pieces {
+            let next = self.pieces.len();
+            let number = *self.numbers.entry(piece.clone()).or_insert(next);
+            if number == next {
+                self.pieces.push(piece);
+            }
+            file.pieces.push(number);
+        }
+        Ok(file)
+    }
+
+    fn changed(
+        &mut self,
+        file: &mut NewFile,
+        input: &ReadFile,
+        scanned: &Scanned,
+        may_repack: bool,
+    ) -> Result<Vec<Piece>> {
+        let bytes = Extent::of_file(&input.file.location)?;
+        if may_repack
+            && scanned.cut.has_free_layers()
+            && let Some(plain) = unpack_layers(self.pool, &bytes)?
+        {
+            let task = self.report.task(format!("Reading the layers of {}", file.path), Some(plain.size));
+            let scanned = Scanner { pool: self.pool, task: &task, wanted_sizes: None }.new_file(&file.path, &plain)?;
+            (file.method, file.content) = (Method::Repacked, scanned.content.unwrap_or(file.content));
+            self.sightings.extend(scanned.cut.sightings);
+            return Ok(vec![Piece::Plain(scanned.cut.spans)]);
+        }
+        self.sightings.extend(scanned.cut.sightings.iter().cloned());
+        let content = &scanned.cut.spans;
+        if scanned.compression == Format::Plain {
+            file.method = Method::Patched;
+            return Ok(vec![Piece::Plain(content.clone())]);
+        }
+        let is_ours = self.may_compress && self.reproduce(input, &bytes, content)?;
+        if !is_ours && may_repack {
+            file.method = Method::Repacked;
+            return Ok(vec![Piece::Plain(content.clone())]);
+        }
+        file.method = if is_ours { Method::Patched } else { Method::Whole };
+        if input.frames.is_empty() {
+            return Ok(vec![self.whole(&file.path, &bytes)?]);
+        }
+        let mut pieces = Vec::new();
+        for (digest, frame) in &input.frames {
+            pieces.push(match (self.kept.get(digest), self.reproduced.get(digest)) {
+                (Some(kept), _) => kept.clone(),
+                (None, Some(&encoder)) => Piece::Packed { encoder, spans: inside(frame, content), size: frame.size },
+                (None, None) => self.whole(&file.path, &bytes.part(frame.offset, frame.size))?,
+            });
+        }
+        Ok(pieces)
+    }
+
+    fn whole(&mut self, name: &str, bytes: &Extent) -> Result<Piece> {
+        let label = format!("compressed bytes of {name}");
+        let cut = Splitter::new(self.pool, None).split_opaque(&label, &mut bytes.reader(), bytes.size)?;
+        self.sightings.extend(cut.sightings);
+        Ok(Piece::Plain(cut.spans))
+    }
+
+    /// Whether one of our encoders gives every frame that OLD lacks. Only compressing them again can tell.
+    fn reproduce(&mut self, input: &ReadFile, bytes: &Extent, content: &[Span]) -> Result<bool> {
+        let mut unknown = BTreeMap::new();
+        for (digest, frame) in &input.frames {
+            if !self.kept.contains_key(digest) && !self.reproduced.contains_key(digest) {
+                if !may_be_ours(frame, bytes)? {
+                    return Ok(false);
+                }
+                // Small frames come first, so that a wrong guess costs little.
+                unknown.insert((frame.content_size, *digest), frame);
+            }
+        }
+        let unknown: Vec<_> = unknown.into_iter().collect();
+        let codec = match input.compression {
+            _ if input.frames.is_empty() => return Ok(false),
+            _ if unknown.is_empty() => return Ok(true),
+            Format::Zstd => Codec::Zstd,
+            _ => Codec::Gzip,
+        };
+        let size = unknown.iter().map(|(_, frame)| frame.content_size).sum();
+        for level in [Compression::Default, Compression::Fast, Compression::Best] {
+            let (encoder, has_failed) = (level.setting(codec), AtomicBool::new(false));
+            let task = self.report.task(format!("Checking that {} can be packed again", input.file.path), Some(size));
+            parallel::try_map(workers(MAKE_MEMORY, packing_memory(encoder)), &unknown, |(_, frame)| {
+                if !has_failed.load(Relaxed) {
+                    let packed = encoder.compress(&self.pool.reader(&inside(frame, content)).bytes()?)?;
+                    let is_same =
+                        packed.len() as u64 == frame.size && packed == bytes.part(frame.offset, frame.size).bytes()?;
+                    has_failed.fetch_or(!is_same, Relaxed);
+                    task.advance(frame.content_size);
+                }
+                Ok(())
+            })?;
+            if !has_failed.into_inner() {
+                self.reproduced.extend(unknown.iter().map(|((_, digest), _)| (*digest, encoder)));
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+}
+
+/// Rules out most frames of others by their header, since trying the best level takes long.
+fn may_be_ours(frame: &Frame, file: &Extent) -> Result<bool> {
+    const ONE_SEGMENT_WITH_CHECKSUM: u8 = 0x24;
+    let fits = match file.part(frame.offset, 5).bytes()?.as_slice() {
+        [0x28, .., flags] => flags & ONE_SEGMENT_WITH_CHECKSUM == ONE_SEGMENT_WITH_CHECKSUM,
+        _ => true,
+    };
+    Ok(fits && frame.content_size <= PIECE_LIMIT)
+}
+
+fn inside(frame: &Frame, content: &[Span]) -> Vec<Span> {
+    slice(content, frame.content_offset, frame.content_size)
+}
+
+/// About the most memory that compressing one piece takes.
+pub(super) fn packing_memory(encoder: Encoder) -> u64 {
+    match encoder {
+        Encoder::Zstd(10..) => 160 << 20,
+        Encoder::Gzip(9) => 72 << 20,
+        _ => 48 << 20,
+    }
+}
