@@ -29,6 +29,8 @@ pub(crate) enum ErrorKind {
     Denied,
     /// A download does not have the checksum that is known for it.
     Mismatch,
+    /// A registry did not take a manifest whose layers could also be sent as gzip.
+    ZstdRefused,
     Other,
 }
 

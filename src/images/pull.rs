@@ -3,15 +3,15 @@
 use std::collections::BTreeMap;
 
 use super::image::{Image, ImageTree, Named, Part};
+use super::layers::{Cutting, LayerFetcher};
 use super::source::ImageSource;
 use super::stored::Stored;
 use crate::Result;
 use crate::base::digest::Digest;
 use crate::base::error::{Context, bail, collect_all};
 use crate::base::parallel;
-use crate::io::archive::decompress;
+use crate::io::pack::{Codec, Packer};
 use crate::io::session::Session;
-use crate::io::store::Blob;
 use crate::model::oci::{ImageConfig, media};
 
 /// What to take of one name. Making it fetches manifests and configs, but no layer.
@@ -55,6 +55,18 @@ impl<'a> Selection<'a> {
 
     /// Gets the layers of all the selections together, each once.
     pub fn pull_all(session: &Session, selections: &[Self]) -> Result<Vec<Named>> {
+        Self::pull_with(&LayerFetcher { session, cutting: None }, selections)
+    }
+
+    /// The same for an archive that is about to be packed. Its layers are compressed while they arrive.
+    pub fn pull_to_pack(packer: Packer, codec: Codec, selections: &[Self]) -> Result<Vec<Named>> {
+        packer.prepare_during(codec, |finished| {
+            let cutting = Some(Cutting { size: packer.level.layer_piece_size(), finished });
+            Self::pull_with(&LayerFetcher { session: packer.session, cutting }, selections)
+        })
+    }
+
+    fn pull_with(fetcher: &LayerFetcher, selections: &[Self]) -> Result<Vec<Named>> {
         let mut jobs = BTreeMap::new();
         for selection in selections {
             for image in &selection.named.tree.images {
@@ -65,11 +77,11 @@ impl<'a> Selection<'a> {
         }
         let mut jobs: Vec<_> = jobs.into_values().collect();
         jobs.sort_by_key(|(_, layer, _)| std::cmp::Reverse(layer.size()));
-        let blobs =
-            parallel::map(parallel::TRANSFERS, &jobs, |&(source, layer, wanted)| fetch(session, source, layer, wanted));
-        let blobs = collect_all(blobs, |count| format!("{count} layers could not be had"))?;
-        let blobs: BTreeMap<Digest, Blob> = blobs.into_iter().map(|blob| (blob.digest, blob)).collect();
-        selections.iter().map(|selection| selection.assemble(&blobs)).collect()
+        let fetched = parallel::map(parallel::TRANSFERS, &jobs, |&(source, layer, wanted)| {
+            Ok((wanted, fetcher.fetch(source, layer, wanted)?))
+        });
+        let fetched = BTreeMap::from_iter(collect_all(fetched, |count| format!("{count} layers could not be had"))?);
+        selections.iter().map(|selection| selection.assemble(&fetched)).collect()
     }
 
     /// Each layer, with the digest that it is to have in the archive.
@@ -80,15 +92,15 @@ impl<'a> Selection<'a> {
         }
     }
 
-    fn assemble(&self, blobs: &BTreeMap<Digest, Blob>) -> Result<Named> {
+    fn assemble(&self, fetched: &BTreeMap<Digest, Stored>) -> Result<Named> {
         let mut named = self.named.clone();
         for image in &mut named.tree.images {
             let mut layers = Vec::new();
             for (layer, stored_as) in self.layers(image) {
-                let blob = blobs.get(&stored_as).context(|| "a layer was not fetched")?.clone();
+                let bytes = fetched.get(&stored_as).context(|| "a layer was not fetched")?.clone();
                 layers.push(match self.form {
-                    Form::Unpacked => Part::of_blob(media::RAW_LAYER, blob),
-                    Form::Original | Form::Whole => Part { bytes: Stored::Blob(blob), ..layer.clone() },
+                    Form::Unpacked => Part::new(media::RAW_LAYER, stored_as, bytes),
+                    Form::Original | Form::Whole => Part { bytes, ..layer.clone() },
                 });
             }
             image.layers = layers;
@@ -100,25 +112,4 @@ impl<'a> Selection<'a> {
         }
         Ok(named)
     }
-}
-
-fn fetch(session: &Session, source: &ImageSource, layer: &Part, wanted: Digest) -> Result<Blob> {
-    if let Some(blob) = session.store.blob(wanted) {
-        return Ok(blob);
-    }
-    let packed = source.blob(layer)?;
-    if packed.digest == wanted {
-        return Ok(packed);
-    }
-    let label = format!("{} {}", source.name, layer.digest.short(12));
-    let _task = session.report.task(format!("Unpacking {label}"), None);
-    let unpack = || session.store.insert(decompress(packed.open()?)?.1);
-    let raw = unpack().context(|| format!("cannot unpack {label}"))?;
-    if raw.digest != wanted {
-        bail!(
-            "{label} unpacks to {}, but the image's config says {wanted}", raw.digest;
-            "the image is damaged at its source"
-        );
-    }
-    Ok(raw)
 }

@@ -1,6 +1,6 @@
 //! Where the bytes of a config or layer can be had.
 
-use super::gzip_members::GzipStretch;
+use super::frames::FramedLayer;
 use crate::io::pack::Content;
 use crate::io::store::Blob;
 
@@ -11,8 +11,8 @@ pub(crate) enum Stored {
     Blob(Blob),
     /// They are put together from other files, like the layer of a runtime image.
     Joined(Content),
-    /// They were left in a `.tar.gz`, from which they are quicker to take as gzip.
-    InGzip(GzipStretch),
+    /// They were left in their archive, from which they are quicker to take compressed.
+    InFrames(FramedLayer),
 }
 
 impl Stored {
@@ -21,7 +21,7 @@ impl Stored {
             Self::Nowhere => 0,
             Self::Blob(blob) => blob.size,
             Self::Joined(content) => content.size(),
-            Self::InGzip(stretch) => stretch.size,
+            Self::InFrames(layer) => layer.size,
         }
     }
 }

@@ -82,6 +82,10 @@ impl Document {
         self.layers().iter().any(|layer| !oci::urls(layer).is_empty())
     }
 
+    pub fn has_zstd_layers(&self) -> bool {
+        self.layers().iter().any(|layer| layer.media_type.ends_with("zstd"))
+    }
+
     /// Whether its media types say that it holds something that no node runs, such as a chart or a signature.
     pub fn is_artifact(&self) -> bool {
         let Some(manifest) = self.manifest() else { return false };

@@ -16,6 +16,7 @@ mod platforms;
 mod push;
 mod sites;
 mod workloads;
+mod zstd_layers;
 
 use std::path::Path;
 

@@ -141,7 +141,10 @@ pub fn airgap(session: &Session, options: &AirgapOptions) -> Result<Packed> {
         for source in attached {
             selections.push(Selection::new(source, None, Form::Whole)?);
         }
-        let pulled = Selection::pull_all(session, &selections)?;
+        let pulled = match set.codec() {
+            Some(codec) => Selection::pull_to_pack(packer, codec, &selections)?,
+            None => Selection::pull_all(session, &selections)?,
+        };
         staged.append(&mut writer.stage(set, &pulled)?);
         images.extend(selections.iter().zip(&pulled).map(|(selection, named)| describe(selection, named)));
     }

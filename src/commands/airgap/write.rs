@@ -72,7 +72,7 @@ impl Set {
     }
 
     /// None for a plain tar file.
-    fn codec(&self) -> Option<Codec> {
+    pub fn codec(&self) -> Option<Codec> {
         match Format::of_name(self.0.suffix) {
             Some(Format::Zstd) => Some(Codec::Zstd),
             Some(Format::Gzip) => Some(Codec::Gzip),

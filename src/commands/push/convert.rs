@@ -7,29 +7,32 @@ use crate::Result;
 use crate::base::error::Context;
 use crate::images::image::{Image, ImageTree, Part};
 use crate::images::stored::Stored;
-use crate::io::archive::{Format, decompress};
+use crate::io::archive::Format;
 use crate::io::pack::{Codec, Compression, Packer, content_of_layer};
 use crate::io::session::Session;
 use crate::io::store::Blob;
 use crate::model::document::Document;
-use crate::model::oci::media;
+use crate::model::oci::{Os, media};
 
 /// Converts the shipment's images in place, and gives the manifest or index that its name is to point at.
-pub(super) fn convert(session: &Session, shipment: &mut Shipment) -> Result<Document> {
+pub(super) fn convert(session: &Session, shipment: &mut Shipment, may_use_zstd: bool) -> Result<Document> {
     let Shipment { tree, kept, is_exact, .. } = shipment;
     // Some registries refuse an index that mixes Docker's manifests with OCI's.
-    let joins_docker = !kept.is_empty() && kept.iter().all(|entry| entry.media_type == media::DOCKER_MANIFEST);
-    if !*is_exact && (joins_docker || tree.images.iter().any(Image::needs_converting)) {
+    let has_docker = !kept.is_empty() || tree.images.iter().any(is_docker);
+    let joins_docker = has_docker && kept.iter().all(|entry| entry.media_type == media::DOCKER_MANIFEST);
+    if !*is_exact
+        && (joins_docker && !tree.images.iter().all(is_docker) || tree.images.iter().any(Image::needs_converting))
+    {
         // Attestations speak of the old digests.
         tree.images.retain(Image::is_runnable);
         for image in &mut tree.images {
-            convert_image(session, image, joins_docker)?;
+            convert_image(session, image, joins_docker, may_use_zstd)?;
         }
         *tree = ImageTree::joining(std::mem::take(&mut tree.images), Vec::new())?;
     }
     for layer in tree.images.iter_mut().flat_map(|image| &mut image.layers) {
-        if let Stored::InGzip(_) = layer.bytes {
-            layer.bytes = Stored::Blob(session.store.insert(decompress(gzip(session, layer)?.open()?)?.1)?);
+        if let Stored::InFrames(framed) = &layer.bytes {
+            layer.bytes = Stored::Blob(framed.unpacked(&session.store)?);
         }
     }
     if kept.is_empty() {
@@ -39,10 +42,13 @@ pub(super) fn convert(session: &Session, shipment: &mut Shipment) -> Result<Docu
     Ok(ImageTree::joining(runnable, kept.clone())?.root)
 }
 
-/// Raw layers become gzip, and foreign ones ordinary: an offline node would wait on their URLs.
-fn convert_image(session: &Session, image: &mut Image, wants_docker: bool) -> Result<()> {
-    let has_zstd = image.layers.iter().any(|layer| layer.format() == Some(Format::Zstd));
-    let becomes_docker = wants_docker && !has_zstd && image.manifest.media_type != media::DOCKER_MANIFEST;
+fn is_docker(image: &Image) -> bool {
+    image.manifest.media_type == media::DOCKER_MANIFEST
+}
+
+/// Raw layers are compressed, and foreign ones become ordinary: an offline node would wait on their URLs.
+fn convert_image(session: &Session, image: &mut Image, wants_docker: bool, may_use_zstd: bool) -> Result<()> {
+    let becomes_docker = wants_docker && !image.manifest.has_zstd_layers() && !is_docker(image);
     if !becomes_docker && !image.needs_converting() {
         return Ok(());
     }
@@ -51,17 +57,20 @@ fn convert_image(session: &Session, image: &mut Image, wants_docker: bool) -> Re
         manifest["mediaType"] = media::DOCKER_MANIFEST.into();
         manifest["config"]["mediaType"] = media::DOCKER_CONFIG.into();
     }
-    let is_docker = manifest["mediaType"] == media::DOCKER_MANIFEST;
+    let is_docker = becomes_docker || is_docker(image);
+    // Docker's manifests have no media type for zstd, and no Windows node has been seen to read it.
+    let may_use_zstd = may_use_zstd && !is_docker && image.is_for(&Os::Linux);
     for (index, layer) in image.layers.iter_mut().enumerate() {
         if !(becomes_docker || layer.is_raw() || layer.is_foreign()) {
             continue;
         }
-        let media_type = match layer.format() {
-            Some(Format::Zstd) => media::ZSTD_LAYER,
+        let blob = if layer.is_raw() { compressed(session, layer, may_use_zstd)? } else { layer.blob()?.clone() };
+        let media_type = match Format::of_content(&blob.head(4)?) {
+            Format::Zstd => media::ZSTD_LAYER,
             _ if is_docker => media::DOCKER_GZIP_LAYER,
             _ => media::GZIP_LAYER,
         };
-        *layer = Part::of_blob(media_type, if layer.is_raw() { gzip(session, layer)? } else { layer.blob()?.clone() });
+        *layer = Part::of_blob(media_type, blob);
         let entry = manifest.pointer_mut(&format!("/layers/{index}")).context(|| "the manifest is malformed")?;
         *entry = json!(layer.descriptor);
     }
@@ -69,12 +78,20 @@ fn convert_image(session: &Session, image: &mut Image, wants_docker: bool) -> Re
     Ok(())
 }
 
-/// It is joined from the same gzip members as a build's archive, so nothing that the build compressed is compressed again.
-fn gzip(session: &Session, layer: &Part) -> Result<Blob> {
-    if let Stored::InGzip(stretch) = &layer.bytes {
-        return session.store.insert_with(|writer| stretch.write_gzip(writer));
+fn compressed(session: &Session, layer: &Part, may_use_zstd: bool) -> Result<Blob> {
+    let store = &session.store;
+    match &layer.bytes {
+        Stored::InFrames(framed) if may_use_zstd || framed.codec() == Codec::Gzip => framed.packed(store),
+        Stored::InFrames(framed) => {
+            gzip(session, &store.blob(layer.digest).map_or_else(|| framed.unpacked(store), Ok)?)
+        }
+        _ => gzip(session, layer.blob()?),
     }
-    let (layer, packer) = (layer.blob()?, Packer { session, level: Compression::Default });
+}
+
+/// It is joined from the same gzip members as a build's archive, so nothing that the build compressed is compressed again.
+fn gzip(session: &Session, layer: &Blob) -> Result<Blob> {
+    let packer = Packer { session, level: Compression::Default };
     session.store.derived_blob(&("gzip layer", packer.key(&layer.into(), Codec::Gzip)?), || {
         let content = content_of_layer(layer)?;
         packer.prepare(&format!("layer {}", layer.digest.short(12)), [&content], &[Codec::Gzip])?;

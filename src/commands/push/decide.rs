@@ -19,6 +19,12 @@ use crate::model::signature;
 /// The annotation by which an attestation names the manifest that it is about.
 const SUBJECT: &str = "vnd.docker.reference.digest";
 
+#[derive(Clone, Copy)]
+pub(super) struct Rules {
+    pub force: bool,
+    pub may_use_zstd: bool,
+}
+
 pub(super) enum Decision {
     /// The target has these very images under that name, with this digest.
     Present(Digest),
@@ -47,7 +53,8 @@ struct Present {
     manifest: Document,
 }
 
-pub(super) fn decide(session: &Session, name: &TargetName, force: bool) -> Result<Decision> {
+pub(super) fn decide(session: &Session, name: &TargetName, rules: Rules) -> Result<Decision> {
+    let force = rules.force;
     name.check_origins()?;
     let trees: Vec<_> = name.loaded.iter().map(|it| &it.tree).collect();
     let (tree, is_own_root) = attachments::merge(&session.store, &name.reference, &trees)?;
@@ -70,7 +77,7 @@ pub(super) fn decide(session: &Session, name: &TargetName, force: bool) -> Resul
     if shipment.tree.is_artifact() || present.is_empty() && !existing.is_index() {
         return decide_whole(session, name, shipment, &existing, !present.is_empty(), force);
     }
-    decide_by_platform(name, shipment, &existing, &present, force)
+    decide_by_platform(name, shipment, &existing, &present, rules)
 }
 
 fn existing(report: &Reporter, name: &TargetName, tree: &ImageTree, force: bool) -> Result<Option<Document>> {
@@ -133,15 +140,15 @@ fn decide_by_platform(
     mut shipment: Box<Shipment>,
     existing: &Document,
     present: &[Present],
-    force: bool,
+    Rules { force, may_use_zstd }: Rules,
 ) -> Result<Decision> {
     let (tag, tree) = (name.reference.as_str(), &shipment.tree);
     let insists = shipment.is_exact || force;
     let has_copy = |image: &Image| {
-        // A registry may lack a foreign layer, and an offline node waits on its URL.
-        let is_usable = |there: &Document| there.layers().len() == image.layers.len() && !there.has_foreign_layers();
         let is_copy = |there: &Present| !insists || there.manifest.digest == image.manifest.digest;
-        present.iter().any(|there| there.id == image.id() && is_usable(&there.manifest) && is_copy(there))
+        present
+            .iter()
+            .any(|there| there.id == image.id() && is_usable(&there.manifest, image, may_use_zstd) && is_copy(there))
     };
     let needs_root = insists && tree.root.is_index();
     if runnable(&tree.images).all(has_copy) && (!needs_root || tree.root.digest == existing.digest) {
@@ -174,6 +181,13 @@ fn decide_by_platform(
     shipment.displaces_linux = displaced.iter().any(|there| there.platform.os == Os::Linux);
     shipment.kept = with_attestations(&kept, existing);
     Ok(Decision::Send(shipment))
+}
+
+/// Whether a copy of `image` that the target has will do.
+fn is_usable(there: &Document, image: &Image, may_use_zstd: bool) -> bool {
+    let is_readable = may_use_zstd || !there.has_zstd_layers() || image.manifest.has_zstd_layers();
+    // A registry may lack a foreign layer, and an offline node waits on its URL.
+    is_readable && there.layers().len() == image.layers.len() && !there.has_foreign_layers()
 }
 
 fn runnable(images: &[Image]) -> impl Iterator<Item = &Image> {

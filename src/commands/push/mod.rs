@@ -8,13 +8,13 @@ mod send;
 
 use std::path::PathBuf;
 
-use decide::{Decision, Shipment};
+use decide::{Decision, Rules, Shipment};
 use names::TargetName;
 pub use node_config::NodeSettings;
 use serde::Serialize;
 
 use crate::base::digest::Digest;
-use crate::base::error::Context;
+use crate::base::error::{Context, ErrorKind};
 use crate::base::parallel;
 use crate::images::load::{Loaded, Purpose};
 use crate::io::registry::Target;
@@ -45,6 +45,9 @@ pub struct PushOptions {
     /// Keep only the last part of each repository, for a registry that allows only two path levels
     #[arg(long)]
     pub flatten: bool,
+    /// Compress layers only with gzip, for clients that cannot read zstd, such as Docker before 23
+    #[arg(long)]
+    pub gzip: bool,
 }
 
 /// How a push went.
@@ -98,25 +101,28 @@ pub fn push(session: &Session, options: &PushOptions) -> Result<Pushed> {
     let (loaded, mut failures) = load(session, options)?;
     let names = names::names_at(&session.registries, &target, &loaded)?;
 
-    let checking = session.report.task(format!("Asking {} what it has", target.host()), None);
-    let decisions = parallel::map(parallel::TRANSFERS, &names, |name| decide::decide(session, name, options.force));
-    drop(checking);
-    let steps: Vec<_> = names.iter().zip(decisions).map(|(name, it)| (name, prepare(session, name, it))).collect();
-    let mut shipments = Vec::new();
-    for (name, step) in &steps {
-        if let (Ok(Step::Send(shipment, _)), false) = (step, options.dry_run) {
-            shipments.push((*name, shipment.as_ref()));
+    let (mut outcomes, mut bytes_sent) = send_all(session, options, &Vec::from_iter(&names), !options.gzip);
+    let mut refused = Vec::new();
+    for (name, outcome) in names.iter().zip(&mut outcomes) {
+        if let Err(error) = &outcome
+            && error.is(ErrorKind::ZstdRefused)
+        {
+            session.report.detail(format!("{error}; sending {name} with gzip layers"));
+            refused.push((name, outcome));
         }
     }
-    let uploads = send::upload_blobs(&shipments);
-    // Some registries trip over one manifest written twice at once, as for a tag and its digest.
-    let by_repository: Vec<_> = steps.chunk_by(|(a, _), (b, _)| a.destination.name == b.destination.name).collect();
-    let outcomes = parallel::map(parallel::TRANSFERS, &by_repository, |steps| {
-        steps.iter().map(|(name, step)| finish(name, step, &uploads, options.dry_run)).collect::<Vec<_>>()
-    });
+    if !refused.is_empty() {
+        let (names, places): (Vec<_>, Vec<_>) = refused.into_iter().unzip();
+        let (outcomes, bytes) = send_all(session, options, &names, false);
+        bytes_sent += bytes;
+        for (place, outcome) in places.into_iter().zip(outcomes) {
+            *place = outcome;
+        }
+    }
 
-    let (mut images, mut arrived) = (Vec::new(), Vec::new());
-    for (name, outcome) in names.iter().zip(outcomes.into_iter().flatten()) {
+    let mut images = Vec::new();
+    let mut arrived = Vec::new();
+    for (name, outcome) in names.iter().zip(outcomes) {
         match outcome.context(|| name) {
             Ok(image) => {
                 images.push(image);
@@ -131,9 +137,39 @@ pub fn push(session: &Session, options: &PushOptions) -> Result<Pushed> {
         images,
         failures: failures.iter().map(ToString::to_string).collect(),
         hints: Error::all("", failures).hints().to_vec(),
-        bytes_sent: uploads.values().flatten().sum(),
+        bytes_sent,
         node: node_config::node_settings(session, &target, &arrived)?,
     })
+}
+
+/// What became of each name, and how many bytes were sent.
+fn send_all(
+    session: &Session,
+    options: &PushOptions,
+    names: &[&TargetName],
+    may_use_zstd: bool,
+) -> (Vec<Result<PushedImage>>, u64) {
+    let checking = session.report.task("Asking the registry what it has", None);
+    let rules = Rules { force: options.force, may_use_zstd };
+    let decisions = parallel::map(parallel::TRANSFERS, names, |name| decide::decide(session, name, rules));
+    drop(checking);
+    let mut steps = Vec::new();
+    for (&name, decision) in names.iter().zip(decisions) {
+        steps.push((name, decision.and_then(|decision| prepare(session, name, decision, rules))));
+    }
+    let mut shipments = Vec::new();
+    for (name, step) in &steps {
+        if let (Ok(Step::Send(shipment, _)), false) = (step, options.dry_run) {
+            shipments.push((*name, shipment.as_ref()));
+        }
+    }
+    let uploads = send::upload_blobs(&shipments);
+    // Some registries trip over one manifest written twice at once, as for a tag and its digest.
+    let by_repository: Vec<_> = steps.chunk_by(|(a, _), (b, _)| a.destination.name == b.destination.name).collect();
+    let outcomes = parallel::map(parallel::TRANSFERS, &by_repository, |steps| {
+        steps.iter().map(|(name, step)| finish(name, step, &uploads, options.dry_run)).collect::<Vec<_>>()
+    });
+    (outcomes.into_iter().flatten().collect(), uploads.values().flatten().sum())
 }
 
 fn load(session: &Session, options: &PushOptions) -> Result<(Vec<Loaded>, Vec<Error>)> {
@@ -145,12 +181,12 @@ fn load(session: &Session, options: &PushOptions) -> Result<(Vec<Loaded>, Vec<Er
     Ok((loaded, failures))
 }
 
-fn prepare(session: &Session, name: &TargetName, decision: Result<Decision>) -> Result<Step> {
-    let mut shipment = match decision? {
+fn prepare(session: &Session, name: &TargetName, decision: Decision, rules: Rules) -> Result<Step> {
+    let mut shipment = match decision {
         Decision::Present(digest) => return Ok(Step::Nothing(digest)),
         Decision::Send(shipment) => shipment,
     };
-    let root = convert::convert(session, &mut shipment)?;
+    let root = convert::convert(session, &mut shipment, rules.may_use_zstd)?;
     warn(session, name, &shipment);
     Ok(Step::Send(shipment, Box::new(root)))
 }

@@ -7,10 +7,12 @@ use super::decide::Shipment;
 use super::names::TargetName;
 use crate::Result;
 use crate::base::digest::Digest;
+use crate::base::error::ErrorKind;
 use crate::base::parallel;
 use crate::images::image::{Image, Part};
 use crate::io::registry::Destination;
 use crate::model::document::Document;
+use crate::model::oci::media;
 
 /// The bytes sent for each blob and repository, or why it failed.
 pub(super) type Uploads<'a> = BTreeMap<(Digest, &'a str), Result<u64>>;
@@ -52,23 +54,35 @@ pub(super) fn put_manifests(
     root: &Document,
     uploads: &Uploads,
 ) -> Result<PushStatus> {
-    let Destination { repository, name: place, .. } = &name.destination;
+    let place = name.destination.name.as_str();
     let sent =
         parts_of(shipment).filter_map(|part| uploads.get(&(part.digest, place)).cloned()).sum::<Result<u64>>()?;
+    // Layers that were compressed here were not read from an archive.
+    let has_own_zstd =
+        parts_of(shipment).any(|it| it.scanned.is_none() && it.descriptor.media_type == media::ZSTD_LAYER);
+    match put_documents(name, shipment, root) {
+        Err(error) if has_own_zstd => Err(error.of_kind(ErrorKind::ZstdRefused)),
+        Err(error) => Err(error),
+        Ok(()) if shipment.before == Some(root.digest) && sent > 0 => Ok(PushStatus::Pushed),
+        Ok(()) => Ok(shipment.status(root)),
+    }
+}
+
+fn put_documents(name: &TargetName, shipment: &Shipment, root: &Document) -> Result<()> {
+    let repository = &name.destination.repository;
     for document in shipment.tree.documents().filter(|document| document.digest != root.digest) {
         if shipment.is_exact || !document.is_index() {
             repository.put_manifest(&document.digest.to_string(), document)?;
         }
     }
-    if shipment.before == Some(root.digest) {
-        return Ok(if sent == 0 { PushStatus::Present } else { PushStatus::Pushed });
-    }
-    match repository.put_manifest(&name.reference, root) {
-        Ok(()) => Ok(shipment.status(root)),
-        Err(error) if shipment.before.is_some() => Err(error.hint(
-            "if this registry's tags are immutable, delete the tag there and give all of its archives to one push",
-        )),
-        Err(error) => Err(error),
+    match shipment.before {
+        Some(before) if before == root.digest => Ok(()),
+        Some(_) => repository.put_manifest(&name.reference, root).map_err(|error| {
+            error.hint(
+                "if this registry's tags are immutable, delete the tag there and give all of its archives to one push",
+            )
+        }),
+        None => repository.put_manifest(&name.reference, root),
     }
 }
 

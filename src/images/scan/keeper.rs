@@ -2,14 +2,13 @@
 
 use std::fs::Metadata;
 use std::path::Path;
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
 use super::file::{Budgets, ScannedFile};
 use crate::Result;
 use crate::base::digest::Digest;
 use crate::base::files::DOCUMENT_LIMIT;
-use crate::base::fingerprint::Fingerprint;
-use crate::images::gzip_members::{self, GzipStretch, JoinedGzip};
+use crate::images::frames::{FramedLayer, JoinedArchive};
 use crate::images::stored::Stored;
 use crate::io::archive::{Format, Frame, Member};
 use crate::io::file_kind::peek;
@@ -23,13 +22,13 @@ pub(crate) struct Keeper<'a> {
 enum Keeping<'a> {
     /// A plain tar file is used where it lies, so it needs no room in the cache.
     InPlace(&'a Path, Box<Metadata>),
-    /// Uncompressed layers are wanted as gzip, and the archive holds them as gzip members already.
-    GzipMembers(Arc<JoinedGzip>),
+    /// Uncompressed layers are wanted compressed, and the archive's frames hold them so already.
+    Frames(Arc<JoinedArchive>),
     Cache,
 }
 
 impl<'a> Keeper<'a> {
-    pub fn new(store: &'a Store, path: &'a Path, wants_gzip: bool) -> Result<Self> {
+    pub fn new(store: &'a Store, path: &'a Path, wants_compressed: bool) -> Result<Self> {
         if !path.is_file() {
             return Ok(Self { store, way: Keeping::Cache });
         }
@@ -37,9 +36,8 @@ impl<'a> Keeper<'a> {
         let metadata = file.metadata()?;
         let way = match Format::of_content(&peek(&file)?.0) {
             Format::Plain => Keeping::InPlace(path, metadata.into()),
-            Format::Gzip if wants_gzip && gzip_members::is_joined(path)? => {
-                let (path, before_reading) = (path.to_owned(), Fingerprint::of(&metadata));
-                Keeping::GzipMembers(Arc::new(JoinedGzip { path, before_reading, members: OnceLock::new() }))
+            format if wants_compressed => {
+                JoinedArchive::at(path, metadata, format)?.map(Arc::new).map_or(Keeping::Cache, Keeping::Frames)
             }
             _ => Keeping::Cache,
         };
@@ -47,8 +45,8 @@ impl<'a> Keeper<'a> {
     }
 
     pub(super) fn note_frames(&self, frames: Vec<Frame>) {
-        if let Keeping::GzipMembers(archive) = &self.way {
-            archive.members.get_or_init(|| frames);
+        if let Keeping::Frames(archive) = &self.way {
+            archive.frames.get_or_init(|| frames);
         }
     }
 
@@ -57,10 +55,10 @@ impl<'a> Keeper<'a> {
         let is_large_layer = member.size > DOCUMENT_LIMIT && Format::of_content(&head) == Format::Plain;
         let blob = match &self.way {
             Keeping::InPlace(path, metadata) => Blob::in_place(path, metadata, member.offset, data)?,
-            Keeping::GzipMembers(archive) if is_large_layer => {
+            Keeping::Frames(archive) if is_large_layer => {
                 let file = ScannedFile::read(name, data, member.size, budgets)?;
-                let stretch = GzipStretch { archive: Arc::clone(archive), offset: member.offset, size: member.size };
-                return Ok(ScannedFile { kept: Stored::InGzip(stretch), ..file });
+                let layer = FramedLayer { archive: Arc::clone(archive), offset: member.offset, size: member.size };
+                return Ok(ScannedFile { kept: Stored::InFrames(layer), ..file });
             }
             _ => match digest_in_name(name).and_then(|digest| self.store.blob(digest)) {
                 // The copy in the cache serves only if this one turns out to be the same.

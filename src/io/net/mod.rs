@@ -2,6 +2,7 @@
 
 mod checked;
 mod download;
+mod follow;
 mod mirror;
 mod netrc;
 mod pace;
@@ -20,6 +21,7 @@ use reqwest::header::{AUTHORIZATION, LOCATION};
 use reqwest::{Method, RequestBuilder, Response, Url, redirect};
 
 pub(crate) use download::{Expected, download, download_url};
+pub(crate) use follow::follow;
 pub use mirror::Mirror;
 use netrc::Netrc;
 use pace::Pace;

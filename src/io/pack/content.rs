@@ -57,6 +57,17 @@ impl Content {
         self.0.push(Stretch::Range { blob: blob.clone(), offset, size });
     }
 
+    /// Whether the blob's pieces are the same in any stream.
+    pub fn is_packed_alone(blob: &Blob) -> bool {
+        blob.size >= LARGE
+    }
+
+    /// The blob that all of it lies in.
+    pub(super) fn sole_blob(&self) -> Option<&Blob> {
+        let [Stretch::Range { blob, .. }] = self.0.as_slice() else { return None };
+        Some(blob)
+    }
+
     pub fn write_to(&self, writer: &mut dyn Write) -> Result<()> {
         for part in &self.0 {
             match part {

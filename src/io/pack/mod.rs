@@ -9,6 +9,9 @@ mod tar;
 
 use std::collections::BTreeMap;
 use std::io::Write;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::mpsc::{Sender, channel};
+use std::sync::{Mutex, PoisonError};
 
 pub use codec::Compression;
 pub(crate) use codec::{Codec, Encoder};
@@ -19,10 +22,13 @@ use crate::Result;
 use crate::base::digest::Digest;
 use crate::base::parallel;
 use crate::io::session::Session;
-use crate::io::store::Bucket;
+use crate::io::store::{Blob, Bucket};
+use crate::model::format::Format;
 
 /// Smaller pieces are quicker to compress again than to look up.
 const WORTH_CACHING: u64 = 64 << 10;
+
+const WRITE_AHEAD: usize = 2;
 
 /// Part of every key, so that pieces from other encoder versions are not mixed in. A test keeps it current.
 pub(crate) const ENCODERS: &str = "zstd-sys 2.2.1+zstd.1.6.0, zlib-rs 0.6.10";
@@ -48,11 +54,11 @@ impl Packer<'_> {
     ) -> Result<()> {
         let store = &self.session.store;
         let mut wanted = BTreeMap::new();
-        for piece in contents.into_iter().flat_map(|content| self.pieces(content)).filter(is_cached_kind) {
+        for piece in contents.into_iter().flat_map(|content| self.pieces(content)) {
             let mut missing = Vec::new();
             for &codec in codecs {
                 let key = self.key(&piece, codec)?;
-                if !store.has_sealed(Bucket::Pieces, key) {
+                if self.is_cached_kind(&piece, codec) && !store.has_sealed(Bucket::Pieces, key) {
                     missing.push((codec, key));
                 }
             }
@@ -80,9 +86,42 @@ impl Packer<'_> {
         parallel::try_map(parallel::cores(), &jobs, compress).map(drop)
     }
 
+    /// Runs `produce`, and meanwhile compresses the blobs that it sends. [`Self::prepare`] does whatever is left, and
+    /// reports what fails here.
+    pub fn prepare_during<T>(&self, codec: Codec, produce: impl FnOnce(&Sender<Blob>) -> T) -> T {
+        let (sender, receiver) = channel::<Blob>();
+        let receiver = Mutex::new(receiver);
+        let has_ended = AtomicBool::new(false);
+        let (_, produced) = parallel::both(
+            || {
+                parallel::map(parallel::cores(), &vec![(); parallel::cores()], |()| {
+                    while let Ok(blob) = { receiver.lock().unwrap_or_else(PoisonError::into_inner).recv() }
+                        && !has_ended.load(Ordering::Relaxed)
+                    {
+                        let _ = self.size(&Content::from(&blob), codec);
+                    }
+                })
+            },
+            || {
+                let produced = produce(&sender);
+                has_ended.store(true, Ordering::Relaxed);
+                drop(sender);
+                produced
+            },
+        );
+        produced
+    }
+
+    /// The next pieces are got ready while the last ones are written.
     pub fn write(&self, content: &Content, codec: Codec, writer: &mut dyn Write) -> Result<()> {
-        for piece in self.pieces(content) {
-            writer.write_all(&self.compressed(&piece, codec)?)?;
+        let mut ready: Vec<Vec<u8>> = Vec::new();
+        for batch in self.pieces(content).chunks(WRITE_AHEAD).chain([&[][..]]) {
+            let (next, written) = parallel::both(
+                || parallel::try_map(parallel::cores(), batch, |piece| self.compressed(piece, codec)),
+                || ready.iter().try_for_each(|bytes| writer.write_all(bytes)),
+            );
+            written?;
+            ready = next?;
         }
         Ok(())
     }
@@ -94,7 +133,7 @@ impl Packer<'_> {
 
     /// The length of the piece's file would be wrong for a damaged one, so the size is noted from checked bytes.
     fn size_of_piece(&self, piece: &Content, codec: Codec) -> Result<u64> {
-        if !is_cached_kind(piece) {
+        if !self.is_cached_kind(piece, codec) {
             return Ok(self.compressed(piece, codec)?.len() as u64);
         }
         let (store, key) = (&self.session.store, ("piece size", self.key(piece, codec)?));
@@ -113,7 +152,7 @@ impl Packer<'_> {
     /// A piece that is missing or damaged is made again.
     fn compressed(&self, piece: &Content, codec: Codec) -> Result<Vec<u8>> {
         let compress = || self.level.setting(codec).compress(&load(piece)?);
-        if !is_cached_kind(piece) {
+        if !self.is_cached_kind(piece, codec) {
             return compress();
         }
         let (store, key) = (&self.session.store, self.key(piece, codec)?);
@@ -124,10 +163,16 @@ impl Packer<'_> {
         store.seal(Bucket::Pieces, key, &bytes)?;
         Ok(bytes)
     }
+
+    /// zstd passes over what is compressed already in less time than the cache takes to keep it.
+    fn is_cached_kind(&self, piece: &Content, codec: Codec) -> bool {
+        let is_quick = codec == Codec::Zstd && self.level != Compression::Best;
+        piece.size() >= WORTH_CACHING && !(is_quick && piece.sole_blob().is_some_and(is_compressed))
+    }
 }
 
-fn is_cached_kind(piece: &Content) -> bool {
-    piece.size() >= WORTH_CACHING
+fn is_compressed(blob: &Blob) -> bool {
+    blob.head(4).is_ok_and(|head| Format::of_content(&head) != Format::Plain)
 }
 
 fn load(piece: &Content) -> Result<Vec<u8>> {
