@@ -3,15 +3,18 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
-use super::catalog::{Catalog, Record, Tagged};
+use super::attachments::subject_of;
+use super::catalog::{Catalog, NESTING_LIMIT, Record, Tagged};
 use super::flaws::{Flaw, FlawFinder, FlawKind};
 use super::image::{Image, ImageTree};
 use super::naming::Namer;
 use super::scan::{Damage, Depth, Keeper, Scan};
+use crate::base::digest::Digest;
 use crate::base::error::{Context, bail};
 use crate::base::text::some_of;
 use crate::io::session::Session;
 use crate::model::name::ImageName;
+use crate::model::name_filter::NameFilter;
 use crate::model::platform::PlatformFacts;
 use crate::model::signature;
 use crate::{Error, Result};
@@ -53,6 +56,39 @@ pub(crate) fn load_scanned(
     let loader = Loader { session, path, purpose, given, flaws: FlawFinder::new(&scan.members) };
     let loaded = read(&loader, scan, catalog).unwrap_or_else(|error| vec![Err(error)]);
     loaded.into_iter().flat_map(split_referrers).map(|image| image.context(|| path.display())).collect()
+}
+
+/// What the filter takes. A signature or another attachment goes with its image, and so does the image's digest.
+pub(crate) fn filtered(mut loaded: Vec<Loaded>, filter: &NameFilter) -> Vec<Loaded> {
+    let mut holders = BTreeMap::<_, Vec<&Loaded>>::new();
+    for image in &loaded {
+        for document in image.tree.documents() {
+            holders.entry((&image.name.repository, document.digest)).or_default().push(image);
+        }
+    }
+    let verdicts: Vec<bool> = loaded.iter().map(|image| is_taken(image, filter, &holders, 0)).collect();
+    let mut verdicts = verdicts.into_iter();
+    loaded.retain(|_| verdicts.next() == Some(true));
+    loaded
+}
+
+fn is_taken(
+    image: &Loaded,
+    filter: &NameFilter,
+    holders: &BTreeMap<(&String, Digest), Vec<&Loaded>>,
+    depth: usize,
+) -> bool {
+    let Loaded { name, tree, .. } = image;
+    let subject = subject_of(name, &tree.root).filter(|_| tree.is_artifact() && depth < NESTING_LIMIT);
+    let mut owners =
+        subject.or(name.digest).and_then(|it| holders.get(&(&name.repository, it))).cloned().unwrap_or_default();
+    owners.retain(|owner| subject.is_some() || owner.name.digest.is_none());
+    if owners.is_empty() {
+        return filter.takes(name);
+    }
+    let is_asked_for =
+        !filter.only.is_empty() && filter.takes(name) && !owners.iter().any(|it| filter.excludes(&it.name));
+    is_asked_for || !filter.excludes(name) && owners.iter().any(|owner| is_taken(owner, filter, holders, depth + 1))
 }
 
 fn read(loader: &Loader, scan: &Scan, catalog: &Catalog) -> Result<Vec<Result<Loaded>>> {

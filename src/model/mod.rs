@@ -8,6 +8,7 @@ pub(crate) mod go_flags;
 pub(crate) mod go_version;
 pub(crate) mod linux;
 pub(crate) mod name;
+pub(crate) mod name_filter;
 pub(crate) mod node;
 pub(crate) mod oci;
 pub(crate) mod pins;

@@ -12,7 +12,7 @@ use crate::base::parallel;
 use crate::images::attachments::{self, subject_of};
 use crate::images::choose::{PlatformOrigin, is_shared_pause};
 use crate::images::image::ImageTree;
-use crate::images::load::{Loaded, Purpose};
+use crate::images::load::{Loaded, Purpose, filtered};
 use crate::images::pull::{Form, Selection};
 use crate::images::source::ImageSource;
 use crate::io::file_kind::FileKind;
@@ -20,6 +20,7 @@ use crate::io::net::Mirror;
 use crate::io::session::Session;
 use crate::io::slices;
 use crate::model::name::ImageName;
+use crate::model::name_filter::NameFilter;
 use crate::model::platform::NodePlatform;
 
 pub(crate) struct Inputs<'a> {
@@ -39,6 +40,7 @@ impl<'a> Inputs<'a> {
         mut names: Vec<ImageName>,
         paths: &[PathBuf],
         given: Option<&ImageName>,
+        filter: &NameFilter,
         mirrors: &'a [Mirror],
     ) -> Result<Self> {
         let (archives, lists): (Vec<_>, Vec<_>) = paths.iter().cloned().partition(|path| is_archive(path));
@@ -47,13 +49,19 @@ impl<'a> Inputs<'a> {
         let listed = names.iter().map(ImageName::canonical).collect();
         let (loaded, failures) = gather(session, &archives, Purpose::Repack, given)?;
         collect_all(failures.into_iter().map(Err::<(), _>), |_| "the archives cannot be read".into())?;
+        filter.check(&session.report, &Vec::from_iter(names.iter().chain(loaded.iter().map(|it| &it.name))))?;
+        if names.is_empty() && loaded.is_empty() {
+            bail!("the lists name no image"; "write one name a line");
+        }
+        names.retain(|name| filter.takes(name));
+        let loaded = filtered(loaded, filter);
         let exact =
             loaded.iter().flat_map(|it| [it.name.digest, subject_of(&it.name, &it.tree.root)]).flatten().collect();
 
         let mut held = merged(session, &loaded)?;
         names.extend(loaded.into_iter().map(|it| it.name));
         if names.is_empty() {
-            bail!("the lists name no image"; "write one name a line");
+            bail!("--exclude leaves no image");
         }
         // A name that an archive holds is taken from there, even if a list has it too.
         let mut jobs = Vec::new();

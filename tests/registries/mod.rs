@@ -5,6 +5,7 @@ mod airgap;
 mod artifacts;
 mod copies;
 mod faults;
+mod filters;
 mod inputs;
 mod joined;
 pub mod layout_fixture;

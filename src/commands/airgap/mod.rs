@@ -28,6 +28,7 @@ use crate::io::pack::{Compression, Packer};
 use crate::io::session::Session;
 use crate::model::linux;
 use crate::model::name::ImageName;
+use crate::model::name_filter::NameFilter;
 use crate::model::node::WindowsBuild;
 use crate::model::platform::{NodePlatform, PlatformFacts};
 use crate::node::{self, Question, Scope};
@@ -48,6 +49,8 @@ pub struct AirgapOptions {
     /// Take only the groups of images that this config.yaml needs
     #[arg(long, value_name = "CONFIG")]
     pub site: Option<PathBuf>,
+    #[command(flatten)]
+    pub filter: NameFilter,
     /// Write parts of at most this size, such as 4GB, that each load alone
     #[arg(long, value_name = "SIZE", value_parser = flags::size)]
     pub split: Option<u64>,
@@ -123,7 +126,7 @@ pub fn airgap(session: &Session, options: &AirgapOptions) -> Result<Packed> {
     let choice = site::choose(session, options, &mut lists)?;
     let (groups, chosen): (Vec<Group>, Vec<Vec<ImageName>>) = choice.listed.into_iter().unzip();
     let given = ImageName::given(options.name.as_deref())?;
-    let mut inputs = Inputs::read(session, chosen.concat(), &lists, given.as_ref(), &options.mirrors)?;
+    let mut inputs = Inputs::read(session, chosen.concat(), &lists, given.as_ref(), &options.filter, &options.mirrors)?;
     let platforms = platform::nodes(options, &inputs.sources.iter().flatten().collect::<Vec<_>>())?;
     let form = if options.keep_digests { Form::Original } else { Form::Unpacked };
     inputs.complete(session, &platforms, form, Some(platform::origin(options)));

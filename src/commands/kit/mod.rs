@@ -30,6 +30,7 @@ use crate::io::output::Output;
 use crate::io::pack::Compression;
 use crate::io::session::Session;
 use crate::model::linux::ARCHITECTURES;
+use crate::model::name_filter::NameFilter;
 use crate::model::node::WindowsBuild;
 use crate::model::platform::NodePlatform;
 use crate::node::{Site, plugin_for_windows};
@@ -121,8 +122,9 @@ pub fn kit(session: &Session, options: &KitOptions) -> Result<Kit> {
 
     let overrides: Vec<_> = linux.iter().flat_map(|plan| plan.overrides.clone()).collect();
     let has_workloads = !options.images.is_empty() || !overrides.is_empty();
-    let mut inputs =
-        has_workloads.then(|| Inputs::read(session, overrides, &options.images, None, &options.mirrors)).transpose()?;
+    let mut inputs = has_workloads
+        .then(|| Inputs::read(session, overrides, &options.images, None, &NameFilter::default(), &options.mirrors))
+        .transpose()?;
     let mut platforms = linux.iter().map(LinuxPlan::nodes).collect::<Result<Vec<_>>>()?;
     platforms.extend(builds.iter().map(|build| NodePlatform::windows(Some(*build))));
     if let Some(inputs) = &mut inputs {

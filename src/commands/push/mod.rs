@@ -14,13 +14,14 @@ pub use node_config::NodeSettings;
 use serde::Serialize;
 
 use crate::base::digest::Digest;
-use crate::base::error::{Context, ErrorKind};
+use crate::base::error::{Context, ErrorKind, bail};
 use crate::base::parallel;
-use crate::images::load::{Loaded, Purpose};
+use crate::images::load::{Loaded, Purpose, filtered};
 use crate::io::registry::Target;
 use crate::io::session::Session;
 use crate::model::document::Document;
 use crate::model::name::ImageName;
+use crate::model::name_filter::NameFilter;
 use crate::model::oci::{ImageIndexEntry, Os};
 use crate::workloads::archives::gather;
 use crate::{Error, Result};
@@ -36,6 +37,8 @@ pub struct PushOptions {
     /// The name for an image that has none in its archive
     #[arg(long, value_name = "IMAGE")]
     pub name: Option<String>,
+    #[command(flatten)]
+    pub filter: NameFilter,
     /// Replace a release tag that has other content
     #[arg(long)]
     pub force: bool,
@@ -177,6 +180,14 @@ fn load(session: &Session, options: &PushOptions) -> Result<(Vec<Loaded>, Vec<Er
     let (loaded, failures) = gather(session, &options.paths, Purpose::Push, given.as_ref())?;
     if given.is_some_and(|name| loaded.iter().all(|it| it.name.repository != name.repository)) && failures.is_empty() {
         session.report.warn("--name is not used: it is for an image that has no name in its archive");
+    }
+    if !failures.is_empty() {
+        return Ok((filtered(loaded, &options.filter), failures));
+    }
+    options.filter.check(&session.report, &Vec::from_iter(loaded.iter().map(|it| &it.name)))?;
+    let loaded = filtered(loaded, &options.filter);
+    if loaded.is_empty() {
+        bail!("--exclude leaves no image");
     }
     Ok((loaded, failures))
 }
