@@ -15,7 +15,9 @@ use crate::base::error::{Context, bail};
 use crate::io::archive::Format;
 use crate::model::document::Document;
 use crate::model::name::ImageName;
-use crate::model::oci::{self, BASE_NAME, CONTAINERD_NAME, DockerEntry, ImageConfig, ImageIndexEntry, REF_NAME, media};
+use crate::model::oci::{
+    self, BASE_NAME, CONTAINERD_NAME, DockerEntry, ImageConfig, ImageIndexEntry, REF_NAME, SHARED_WITH_LINUX, media,
+};
 
 /// Documents can point at each other many times over, so both the parsing and its yield are limited.
 const PARSING_LIMIT: u64 = 128 << 20;
@@ -209,7 +211,8 @@ impl CatalogReader<'_> {
         let file = self.members.get("index.json").context(|| "it has oci-layout but no index.json")?;
         let mut records = Vec::new();
         for entry in self.json::<Entries>("index.json", file)?.manifests {
-            let record = Record { tree: self.tree(&entry, 0)?, entry };
+            let is_shared = oci::annotation(&entry.annotations, SHARED_WITH_LINUX).and_then(|it| it.parse().ok());
+            let record = Record { tree: self.tree(&entry, 0)?.map(|tree| ImageTree { is_shared, ..tree }), entry };
             if record.name().is_some_and(|name| name.len() > NAME_LIMIT) {
                 bail!("index.json has a name of more than {NAME_LIMIT} bytes");
             }
@@ -253,7 +256,7 @@ impl CatalogReader<'_> {
                 nested.push(below.root);
             }
         }
-        Ok(Some(ImageTree { root, nested, images, absent }))
+        Ok(Some(ImageTree { root, nested, images, absent, is_shared: None }))
     }
 
     fn described(&self, descriptor: &oci::OciDescriptor) -> Result<Part> {

@@ -40,6 +40,15 @@ pub(crate) struct Selector<'a> {
 impl Selector<'_> {
     /// With `is_exact`, the name's bytes are kept as with `--keep-digests`.
     pub fn select<'s>(&self, source: &'s ImageSource, is_exact: bool) -> Result<Selection<'s>> {
+        let mut selection = self.choose(source, is_exact)?;
+        let tree = &mut selection.named.tree;
+        // At the site, `push` must know whether Linux nodes ask for the same tag.
+        let is_for_windows = tree.has_image_for(&Os::Windows) && !tree.has_image_for(&Os::Linux);
+        tree.is_shared = source.has_linux()?.filter(|_| is_for_windows);
+        Ok(selection)
+    }
+
+    fn choose<'s>(&self, source: &'s ImageSource, is_exact: bool) -> Result<Selection<'s>> {
         let name = &source.name;
         let offers = source.offers()?;
         let likely = self.nodes.best(&offers).or(offers.first());

@@ -50,6 +50,8 @@ pub(crate) struct ImageTree {
     pub images: Vec<Image>,
     /// Manifests that an index lists and the archive does not hold.
     pub absent: Vec<ImageIndexEntry>,
+    /// Whether its tag has Linux images at its source, where that is known and cannot be seen from the rest.
+    pub is_shared: Option<bool>,
 }
 
 /// A tree and its names. A list of these is a set of images.
@@ -168,7 +170,13 @@ impl Image {
 
 impl ImageTree {
     pub fn lone(image: Image) -> Self {
-        Self { root: image.manifest.clone(), nested: Vec::new(), images: vec![image], absent: Vec::new() }
+        Self {
+            root: image.manifest.clone(),
+            nested: Vec::new(),
+            images: vec![image],
+            absent: Vec::new(),
+            is_shared: None,
+        }
     }
 
     /// One tree for a name that several archives hold: for the same images, or for different platforms.
@@ -200,7 +208,8 @@ impl ImageTree {
                 );
             }
         }
-        Ok((Self::joining(images, Vec::new())?, false))
+        let is_shared = trees.iter().filter_map(|tree| tree.has_linux_at_source()).max();
+        Ok((Self { is_shared, ..Self::joining(images, Vec::new())? }, false))
     }
 
     /// A lone image, or an index made for these images and for `others`, which are elsewhere.
@@ -223,7 +232,17 @@ impl ImageTree {
         // Some registries refuse an OCI index of Docker manifests.
         let is_docker = entries.iter().all(|entry| entry.media_type == media::DOCKER_MANIFEST);
         let root = Document::index(if is_docker { media::DOCKER_INDEX } else { media::INDEX }, entries)?;
-        Ok(Self { root, nested: Vec::new(), images, absent: Vec::new() })
+        Ok(Self { root, nested: Vec::new(), images, absent: Vec::new(), is_shared: None })
+    }
+
+    pub fn has_image_for(&self, os: &Os) -> bool {
+        self.images.iter().any(|image| image.is_for(os))
+    }
+
+    /// Nothing if the archive does not tell.
+    pub fn has_linux_at_source(&self) -> Option<bool> {
+        let lacks_linux = self.absent.iter().filter_map(|entry| entry.platform.as_ref()).any(|it| it.os == Os::Linux);
+        if lacks_linux || self.has_image_for(&Os::Linux) { Some(true) } else { self.is_shared }
     }
 
     /// Whether it holds nothing that a node could run.

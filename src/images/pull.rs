@@ -108,7 +108,8 @@ impl<'a> Selection<'a> {
         if let (Form::Unpacked, Some(image)) = (self.form, named.chosen().cloned()) {
             let settings =
                 image.platform.zip(image.diff_ids).map(|(platform, diff_ids)| ImageConfig { platform, diff_ids });
-            named.tree = ImageTree::lone(Image::of_parts(image.config, image.layers, settings)?);
+            let unpacked = ImageTree::lone(Image::of_parts(image.config, image.layers, settings)?);
+            named.tree = ImageTree { is_shared: named.tree.is_shared, ..unpacked };
         }
         Ok(named)
     }

@@ -73,6 +73,14 @@ impl<'a> ImageSource<'a> {
         Ok(offers)
     }
 
+    /// Whether Linux nodes can use this name. Nothing if it comes from an archive that does not tell.
+    pub fn has_linux(&self) -> Result<Option<bool>> {
+        match &self.supply {
+            Supply::Archive(tree) => Ok(tree.has_linux_at_source()),
+            Supply::Registry(_) => Ok(Some(self.offers()?.iter().any(|(platform, _)| platform.os == Os::Linux))),
+        }
+    }
+
     fn add_offers(&self, document: &Document, nesting: usize, offers: &mut Vec<Offer>) -> Result<()> {
         self.check_nesting(nesting)?;
         if !document.is_index() {
@@ -119,8 +127,13 @@ impl<'a> ImageSource<'a> {
         if let Supply::Archive(tree) = &self.supply {
             return Ok(tree.as_ref().clone());
         }
-        let mut tree =
-            ImageTree { root: self.root.clone(), nested: Vec::new(), images: Vec::new(), absent: Vec::new() };
+        let mut tree = ImageTree {
+            root: self.root.clone(),
+            nested: Vec::new(),
+            images: Vec::new(),
+            absent: Vec::new(),
+            is_shared: None,
+        };
         self.add_below(&self.root, 0, &mut tree)?;
         tree.images.sort_by_key(|image| image.manifest.digest);
         Ok(tree)

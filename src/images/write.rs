@@ -2,7 +2,7 @@
 //!
 //! A node's loader reads `manifest.json` and containerd reads `index.json`, so both are made from the same list.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::image::{Named, Part};
 use crate::Result;
@@ -10,7 +10,7 @@ use crate::base::digest::Digest;
 use crate::io::pack::{Content, Tar};
 use crate::model::document::Document;
 use crate::model::name::ImageName;
-use crate::model::oci::{CONTAINERD_NAME, DockerEntry, ImageIndexEntry, REF_NAME, media};
+use crate::model::oci::{CONTAINERD_NAME, DockerEntry, ImageIndexEntry, REF_NAME, SHARED_WITH_LINUX, media};
 
 /// The loader decompresses from the start for every member that it opens, so the small ones come first.
 /// Layers follow in the order of `set`.
@@ -75,8 +75,9 @@ fn docker_entry(named: &Named) -> Option<DockerEntry> {
 
 /// containerd stores these names as written, and looks up `name:tag@digest` by the digest alone.
 fn index_entries(named: &Named) -> impl Iterator<Item = ImageIndexEntry> {
-    named.names.iter().flat_map(|name| [name.tagged(), name.pinned()]).flatten().map(|name| ImageIndexEntry {
-        annotations: Some([(CONTAINERD_NAME.into(), name.clone()), (REF_NAME.into(), name)].into()),
-        ..named.tree.root.entry(None)
+    named.names.iter().flat_map(|name| [name.tagged(), name.pinned()]).flatten().map(|name| {
+        let mut annotations = BTreeMap::from([(CONTAINERD_NAME.into(), name.clone()), (REF_NAME.into(), name)]);
+        annotations.extend(named.tree.is_shared.map(|is_shared| (SHARED_WITH_LINUX.into(), is_shared.to_string())));
+        ImageIndexEntry { annotations: Some(annotations), ..named.tree.root.entry(None) }
     })
 }

@@ -26,6 +26,9 @@ pub(crate) mod media {
 /// The annotation from which containerd takes an image's name.
 pub(crate) const CONTAINERD_NAME: &str = "io.containerd.image.name";
 
+/// Says whether the tag of a Windows image has Linux images too in the registry that it was packed from.
+pub(crate) const SHARED_WITH_LINUX: &str = "rke2-xtask.shared-with-linux";
+
 pub(crate) fn descriptor(media_type: &str, digest: Digest, size: u64) -> OciDescriptor {
     let (media_type, digest, size) = (media_type.into(), digest.into(), size.cast_signed());
     OciDescriptor { media_type, digest, size, ..OciDescriptor::default() }

@@ -57,6 +57,11 @@ pub(crate) fn gather(
             bail!("{} holds no image archive", path.display(); "a build with --only agent or --runtime-image has none");
         }
     }
+    if failures.is_empty() && given.is_some_and(|name| images.iter().all(|it| it.name.repository != name.repository)) {
+        return Err(Error::new("--name is for an image that has no name in its archive, and there is none")
+            .hint("leave it out: no image is ever renamed")
+            .usage());
+    }
     Ok((images, failures))
 }
 

@@ -15,6 +15,7 @@ mod mirrors;
 mod pause;
 mod platforms;
 mod push;
+mod shared_tags;
 mod sites;
 mod workloads;
 mod zstd_layers;

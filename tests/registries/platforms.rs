@@ -73,3 +73,14 @@ fn two_registries_share_a_name_only_for_the_same_image() {
     assert!(target.manifest("web:1").is_none());
     push(&amd).succeeds().says(&["\"a.test\":", "\"b.test\":"]);
 }
+
+#[test]
+#[ignore = "needs docker-registry: run scripts/test"]
+fn a_list_that_no_one_node_could_run_is_refused() {
+    let (sandbox, source) = (Sandbox::new(), Registry::start());
+    source.push_index("both:1", &[TestImage::holding("amd"), on("linux", "arm64", "arm")]);
+    source.push("arm:1", &on("linux", "arm64", "arm"));
+    let pack = |options: &str| pack(&sandbox, &[&source.name("both:1"), &source.name("arm:1")], options);
+    pack("").fails().says(&["both:1 would be packed for amd64", "--platform, such as linux/arm64"]);
+    pack("--platform linux/arm64").succeeds();
+}

@@ -14,16 +14,18 @@ fn validate(registry: &Registry, name: &str) {
     assert!(run(crane().args(["validate", "--remote", &registry.name(name)])).contains("PASS"));
 }
 
+/// The Linux image has none.
 fn os_versions(registry: &Registry, name: &str) -> Value {
     registry.manifest(name).unwrap().1["manifests"]
         .as_array()
         .unwrap()
         .iter()
-        .map(|child| child["platform"]["os.version"].clone())
+        .filter_map(|child| child["platform"].get("os.version").cloned())
         .collect()
 }
 
-fn built_with_pause() -> Project {
+/// The project, and the registry that its pause image is from.
+fn built_with_pause() -> (Project, Registry) {
     let (project, source) = (Project::tiny(), Registry::start());
     source.push_pause("acme/pause:3.6");
     project.write("notes.txt", noise("large", 1 << 20));
@@ -31,13 +33,13 @@ fn built_with_pause() -> Project {
     project
         .tool(&format!("build-windows --tag v1.34.2+rke2r1 --pause-image {}", source.name("acme/pause:3.6")))
         .succeeds();
-    project
+    (project, source)
 }
 
 #[test]
 #[ignore = "needs docker-registry: run scripts/test"]
 fn a_build_arrives_with_one_index_for_its_windows_builds() {
-    let (project, target) = (built_with_pause(), Registry::start());
+    let ((project, _source), target) = (built_with_pause(), Registry::start());
     let front = target.behind(|request, forward| forward(request));
     let push = || project.tool(&format!("push dist/artifacts --to {}/site", front.host));
     let outcome = push().succeeds().never_says(&["Compressing"]);
@@ -62,7 +64,7 @@ fn a_build_arrives_with_one_index_for_its_windows_builds() {
 #[test]
 #[ignore = "needs docker-registry: run scripts/test"]
 fn windows_builds_pushed_one_at_a_time_join_one_index() {
-    let (project, target) = (built_with_pause(), Registry::start());
+    let ((project, _source), target) = (built_with_pause(), Registry::start());
     for build in ["2025", "1809", "ltsc2022", "1809"] {
         project
             .tool(&format!("push dist/artifacts/rke2-windows-{build}-amd64-images.tar.gz --to {}", target.host))
@@ -230,10 +232,13 @@ fn a_copy_that_lacks_its_foreign_layer_is_mended() {
     }
     let push = |name: &str| {
         pack(&sandbox, &[&source.name(name)], "--keep-digests").succeeds();
-        sandbox.tool(&format!("push out.tar.zst --to {}", target.host)).json()["images"][0]["status"].clone()
+        sandbox.tool(&format!("push out.tar.zst --to {}", target.host))
     };
+    let status = |run: Run| run.json()["images"][0]["status"].clone();
     let pinned = format!("pinned@{}", digest(image.manifest()));
-    assert_eq!([&pinned, &pinned, "tagged:1", "tagged:1"].map(push), ["pushed", "present", "replaced", "present"]);
+    push(&pinned).fails().says(&["foreign layers", "--force"]);
+    assert_eq!([(); 2].map(|()| status(push(&pinned).arg("--force"))), ["pushed", "present"]);
+    assert_eq!([(); 2].map(|()| status(push("tagged:1"))), ["replaced", "present"]);
     assert!(["tagged", "pinned"].iter().all(|name| target.blob(name, &digest(image.blob(0))).is_some()));
     assert_eq!(target.manifest("tagged:1").unwrap().1["layers"][0]["urls"], Value::Null);
 }
@@ -275,7 +280,7 @@ fn a_docker_archive_is_checked_and_a_nameless_image_takes_a_name() {
     push(&nameless, "--name acme/app:1").succeeds().never_says(&["warning"]);
     validate(&target, "acme/app:1");
     assert_eq!(sandbox.tool("cache").json()["buckets"]["blobs"], 0, "a plain tar file is read where it lies");
-    push(&named, "--name acme/other:1").succeeds().says(&["--name is not used"]);
+    push(&named, "--name acme/other:1").exits(2).says(&["no image is ever renamed"]);
 }
 
 #[test]

@@ -13,7 +13,7 @@ fn platforms(registry: &Registry, name: &str) -> usize {
 #[test]
 #[ignore = "needs docker-registry: run scripts/test"]
 fn an_official_release_gets_its_pause_image_under_the_name_that_nodes_ask_for() {
-    let (sandbox, target) = (Sandbox::new(), Registry::start());
+    let (sandbox, target, refuser) = (Sandbox::new(), Registry::start(), Server::start(|_| Response::new(403, "")));
     for (case, release, held, asked) in [
         ("a", "v1.28.2", "pause:3.6-windows-BUILD-amd64", "pause:3.6"),
         ("b", "v1.28.3", "pause:3.6-windows-BUILD-amd64", "mirrored-pause:3.6"),
@@ -26,13 +26,14 @@ fn an_official_release_gets_its_pause_image_under_the_name_that_nodes_ask_for() 
             let images = [(runtime.as_str(), &on("windows", "amd64", "bin")), (&pause, &TestImage::pause(version))];
             sandbox.write(&format!("{case}/{version}.tar"), docker_archive(&images));
         }
-        let push = || sandbox.tool(&format!("push {case} --to {}/{case}", target.host)).succeeds();
-        push().says(&["under another name", "Linux nodes ask for that tag too"]);
-        assert_eq!(platforms(&target, &format!("{case}/rancher/{asked}")), 2);
+        let push =
+            || sandbox.tool(&format!("push {case} --to {}/{case}", target.host)).env("HTTPS_PROXY", refuser.url());
+        push().fails().says(&["under another name", "Linux nodes ask for this tag too"]);
+        assert!(target.manifest(&format!("{case}/rancher/{asked}")).is_none());
 
         let linux = docker_archive(&[(&format!("rancher/{asked}"), &TestImage::holding("pause"))]);
         sandbox.write(&format!("{case}/core.tar"), linux);
-        push().never_says(&["Linux nodes"]);
+        push().succeeds().never_says(&["Linux nodes"]);
         assert_eq!(platforms(&target, &format!("{case}/rancher/{asked}")), 3);
     }
 }
@@ -94,7 +95,7 @@ fn a_registry_may_deny_an_absent_tag_and_refuse_a_mixed_index() {
         pack(&sandbox, &[&source.name("pause:3.6")], options).succeeds();
         sandbox.tool(&format!("push out.tar.zst --to {}", front.host)).succeeds();
     }
-    assert_eq!(platforms(&target, "pause:3.6"), 3);
+    assert_eq!(platforms(&target, "pause:3.6"), 4);
     run(crane().args(["validate", "--remote", &target.name("pause:3.6")]));
 }
 

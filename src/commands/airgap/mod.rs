@@ -16,7 +16,7 @@ use crate::base::files::folder_of;
 use crate::base::parallel;
 use crate::folder::records::{Group, LeftOut};
 use crate::folder::{Folder, Reading};
-use crate::images::choose::Selector;
+use crate::images::choose::{PlatformOrigin, Selector};
 use crate::images::image::Named;
 use crate::images::pull::{Form, Selection};
 use crate::io::cosign::read_public_key;
@@ -217,6 +217,9 @@ fn select_all<'a>(
         .select(source, inputs.exact.contains(&source.root.digest))
     });
     let selections = collect_all(selections, |count| format!("{count} images cannot be had, so nothing was written"))?;
+    if platform::origin(options) == PlatformOrigin::Guess {
+        platform::check_one_architecture(&selections)?;
+    }
     Ok(selections.chunks(inputs.sources.len()).map(<[_]>::to_vec).collect())
 }
 

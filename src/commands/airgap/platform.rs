@@ -1,7 +1,11 @@
 //! Which platform `airgap` packs for.
 
+use std::collections::BTreeMap;
+
 use super::AirgapOptions;
+use crate::base::error::bail;
 use crate::images::choose::PlatformOrigin;
+use crate::images::pull::Selection;
 use crate::images::source::ImageSource;
 use crate::model::node::WindowsBuild;
 use crate::model::oci::Os;
@@ -76,4 +80,22 @@ fn is_for_windows(sources: &[&ImageSource]) -> bool {
         }
     }
     has_windows
+}
+
+/// Where nothing says what the nodes are, a list must at least agree with itself.
+pub(super) fn check_one_architecture(selections: &[Selection]) -> Result<()> {
+    let mut examples = BTreeMap::new();
+    for Selection { source, named, .. } in selections.iter().filter(|it| !it.source.is_loaded()) {
+        if let Some(platform) = named.chosen().and_then(|image| image.platform.as_ref()).filter(|it| it.os == Os::Linux)
+        {
+            examples.entry(platform.architecture.to_string()).or_insert(&source.name);
+        }
+    }
+    if let [(first, one), (second, other), ..] = &Vec::from_iter(examples)[..] {
+        bail!(
+            "{one} would be packed for {first} and {other} for {second}, so no node could run both";
+            "name the nodes' platform with --platform, such as linux/{second}"
+        );
+    }
+    Ok(())
 }

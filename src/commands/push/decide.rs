@@ -1,6 +1,7 @@
 //! Deciding what one name at the target should become.
 
 use super::names::TargetName;
+use super::shared;
 use crate::Result;
 use crate::base::digest::Digest;
 use crate::base::error::{ErrorKind, bail};
@@ -40,8 +41,6 @@ pub(super) struct Shipment {
     /// Images for other platforms that the tag has at the target, and keeps.
     pub kept: Vec<ImageIndexEntry>,
     pub replaces: bool,
-    /// The tag has a Linux image at the target that the push takes away.
-    pub displaces_linux: bool,
 }
 
 /// An image that is at the target.
@@ -57,7 +56,7 @@ pub(super) fn decide(session: &Session, name: &TargetName, rules: Rules) -> Resu
     let force = rules.force;
     name.check_origins()?;
     let trees: Vec<_> = name.loaded.iter().map(|it| &it.tree).collect();
-    let (tree, is_own_root) = attachments::merge(&session.store, &name.reference, &trees)?;
+    let (mut tree, is_own_root) = attachments::merge(&session.store, &name.reference, &trees)?;
     if name.is_pinned && !is_own_root {
         bail!(
             "a digest pins its index, but the archives do not hold exactly that index's images";
@@ -67,13 +66,17 @@ pub(super) fn decide(session: &Session, name: &TargetName, rules: Rules) -> Resu
     // Original manifests that need no converting are what `--keep-digests` packs.
     let is_kept = name.loaded.iter().all(|it| it.is_original) && !tree.images.iter().any(Image::needs_converting);
     let is_exact = name.is_pinned || name.is_signed || is_kept || tree.is_artifact();
-    let mut shipment =
-        Box::new(Shipment { tree, is_exact, before: None, kept: Vec::new(), replaces: false, displaces_linux: false });
-    let Some(existing) = existing(&session.report, name, &shipment.tree, force)? else {
-        return Ok(Decision::Send(shipment));
-    };
-    shipment.before = Some(existing.digest);
-    let present = images_at(&name.destination.repository, &existing)?;
+    let existing = existing(&session.report, name, &tree, force)?;
+    let before = existing.as_ref().map(|existing| existing.digest);
+    let present = existing.as_ref().map_or(Ok(Vec::new()), |it| images_at(&name.destination.repository, it))?;
+    if shared::lacks_linux(name, &tree) && !present.iter().any(|there| there.platform.os == Os::Linux) {
+        let linux = shared::linux_images(session, name, before)?;
+        if !linux.is_empty() {
+            tree = ImageTree::joining(runnable(&tree.images).cloned().chain(linux).collect(), Vec::new())?;
+        }
+    }
+    let shipment = Box::new(Shipment { tree, is_exact, before, kept: Vec::new(), replaces: false });
+    let Some(existing) = existing else { return Ok(Decision::Send(shipment)) };
     if shipment.tree.is_artifact() || present.is_empty() && !existing.is_index() {
         return decide_whole(session, name, shipment, &existing, !present.is_empty(), force);
     }
@@ -165,8 +168,10 @@ fn decide_by_platform(
         || (force
             && shipment.tree.root.is_index()
             && name.loaded.iter().any(|it| it.tree.root.digest == shipment.tree.root.digest));
+    let keeps_linux = !shipment.tree.has_image_for(&Os::Linux);
     let is_displaced = |there: &&Present| {
-        replaces_all || images.iter().filter_map(|it| it.platform.as_ref()).any(|it| overlap(tag, it, &there.platform))
+        (replaces_all && !(keeps_linux && there.platform.os == Os::Linux))
+            || images.iter().filter_map(|it| it.platform.as_ref()).any(|it| overlap(tag, it, &there.platform))
     };
     let (displaced, kept): (Vec<_>, Vec<_>) = present.iter().partition(is_displaced);
     let is_lost = |there: &&Present| images.iter().all(|image| image.id() != there.id);
@@ -178,8 +183,14 @@ fn decide_by_platform(
     }
     let is_resent = |there: &&Present| images.iter().any(|image| image.manifest.digest == there.manifest.digest);
     shipment.replaces = !displaced.iter().all(|there| is_resent(there) && !there.manifest.has_foreign_layers());
-    shipment.displaces_linux = displaced.iter().any(|there| there.platform.os == Os::Linux);
     shipment.kept = with_attestations(&kept, existing);
+    if name.is_signed && !kept.is_empty() && !force {
+        bail!(
+            "the tag has other platforms in the registry, so it cannot get the digest that is signed, {}",
+            shipment.tree.root.digest;
+            "delete the tag there and push again, or give --force"
+        );
+    }
     Ok(Decision::Send(shipment))
 }
 

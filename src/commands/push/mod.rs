@@ -5,6 +5,7 @@ mod decide;
 mod names;
 mod node_config;
 mod send;
+mod shared;
 
 use std::path::PathBuf;
 
@@ -22,7 +23,6 @@ use crate::io::session::Session;
 use crate::model::document::Document;
 use crate::model::name::ImageName;
 use crate::model::name_filter::NameFilter;
-use crate::model::oci::{ImageIndexEntry, Os};
 use crate::workloads::archives::gather;
 use crate::{Error, Result};
 
@@ -178,9 +178,6 @@ fn send_all(
 fn load(session: &Session, options: &PushOptions) -> Result<(Vec<Loaded>, Vec<Error>)> {
     let given = ImageName::given(options.name.as_deref())?;
     let (loaded, failures) = gather(session, &options.paths, Purpose::Push, given.as_ref())?;
-    if given.is_some_and(|name| loaded.iter().all(|it| it.name.repository != name.repository)) && failures.is_empty() {
-        session.report.warn("--name is not used: it is for an image that has no name in its archive");
-    }
     if !failures.is_empty() {
         return Ok((filtered(loaded, &options.filter), failures));
     }
@@ -198,36 +195,17 @@ fn prepare(session: &Session, name: &TargetName, decision: Decision, rules: Rule
         Decision::Send(shipment) => shipment,
     };
     let root = convert::convert(session, &mut shipment, rules.may_use_zstd)?;
-    warn(session, name, &shipment);
+    if !rules.force && shipment.tree.images.iter().any(|image| image.manifest.has_foreign_layers()) {
+        bail!(
+            "it must keep its digest, and so the URLs of its foreign layers, which an offline node fails on";
+            "pack it by its tag and with --no-signatures, or give --force if the nodes can reach those URLs"
+        );
+    }
+    if !shipment.kept.is_empty() && shipment.is_exact && (name.is_pinned || shipment.tree.root.is_index()) {
+        let digest = shipment.tree.root.digest;
+        session.report.warn(format!("{name} keeps its other platforms, so the tag does not get the digest {digest}"));
+    }
     Ok(Step::Send(shipment, Box::new(root)))
-}
-
-/// Says what a node, or someone who checks a signature, would otherwise learn only later.
-fn warn(session: &Session, name: &TargetName, shipment: &Shipment) {
-    let Shipment { tree, kept, .. } = shipment;
-    if tree.images.iter().any(|image| image.manifest.has_foreign_layers()) {
-        session.report.warn(format!(
-            "{name} must keep its digest, so it keeps the URLs of its foreign layers, which a node may try first"
-        ));
-    }
-    if !kept.is_empty() && shipment.is_exact && (name.is_signed || name.is_pinned || tree.root.is_index()) {
-        session.report.warn(format!(
-            "{name} has other platforms in the registry and keeps them, so the tag does not get the digest {}. \
-             Name the image by that digest, or delete the tag and push again",
-            tree.root.digest
-        ));
-    }
-    let is_linux = |entry: &ImageIndexEntry| entry.platform.as_ref().is_some_and(|platform| platform.os == Os::Linux);
-    let has = |os: Os| tree.images.iter().any(|image| image.is_for(&os));
-    let was_shared = shipment.displaces_linux || name.loaded.iter().any(|it| it.tree.absent.iter().any(is_linux));
-    let is_for_windows_only = ["windows", "i-was-a-digest", ":"].iter().any(|mark| name.reference.contains(mark));
-    let is_shared = (name.source.is_pause() || was_shared) && !is_for_windows_only;
-    if is_shared && has(Os::Windows) && !has(Os::Linux) && !kept.iter().any(is_linux) {
-        session.report.warn(format!(
-            "{name} gets only Windows images, but Linux nodes ask for that tag too. Give the archive with its Linux \
-             image to the same push"
-        ));
-    }
 }
 
 fn finish(name: &TargetName, step: &Result<Step>, uploads: &send::Uploads, dry_run: bool) -> Result<PushedImage> {
