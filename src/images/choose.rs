@@ -38,7 +38,7 @@ pub(crate) struct Selector<'a> {
 }
 
 impl Selector<'_> {
-    /// With `is_exact`, the name's bytes are kept as with `--keep-digests`.
+    /// With `is_exact`, the name keeps its digest, whatever platform is asked for.
     pub fn select<'s>(&self, source: &'s ImageSource, is_exact: bool) -> Result<Selection<'s>> {
         let mut selection = self.choose(source, is_exact)?;
         let tree = &mut selection.named.tree;
@@ -56,7 +56,7 @@ impl Selector<'_> {
         if source.image(likely)?.is_artifact {
             return Selection::new(source, None, Form::Whole);
         }
-        let keeps_bytes = is_exact || self.keeps_digests;
+        let keeps_bytes = is_exact || self.keeps_digests || source.came_with_its_digest();
         // What an archive brings is never dropped unasked.
         let keeps_index = source.root.is_index() && !self.origin.is_flag() && (keeps_bytes || source.is_loaded());
         if keeps_index && (self.nodes.best(&offers).is_some() || source.is_loaded()) {
@@ -72,7 +72,7 @@ impl Selector<'_> {
             Err(error) => self.host_process_image(source, &offers)?.ok_or(error)?,
             chosen => chosen?,
         };
-        let form = if keeps_index {
+        let form = if keeps_index || is_exact {
             Form::Whole
         } else if keeps_bytes {
             Form::Original

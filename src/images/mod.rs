@@ -13,6 +13,7 @@ mod naming;
 pub(crate) mod parts;
 pub(crate) mod pull;
 pub(crate) mod scan;
+pub(crate) mod signatures;
 pub(crate) mod source;
 pub(crate) mod stored;
 pub(crate) mod write;

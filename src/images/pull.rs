@@ -53,6 +53,16 @@ impl<'a> Selection<'a> {
         Ok(Self { source, named: Named::new(names, ImageTree::lone(image)), form })
     }
 
+    /// The same image, with no less of it kept than `form` keeps.
+    pub fn at_least(&self, form: Form) -> Result<Self> {
+        if self.form >= form {
+            return Ok(self.clone());
+        }
+        let mut selection = Self::new(self.source, self.named.chosen().map(|image| image.manifest.digest), form)?;
+        selection.named.tree.is_shared = self.named.tree.is_shared;
+        Ok(selection)
+    }
+
     /// Gets the layers of all the selections together, each once.
     pub fn pull_all(session: &Session, selections: &[Self]) -> Result<Vec<Named>> {
         Self::pull_with(&LayerFetcher { session, cutting: None }, selections)

@@ -65,6 +65,12 @@ impl<'a> ImageSource<'a> {
         matches!(self.supply, Supply::Archive(_))
     }
 
+    /// Whether an archive holds it as a registry did, as after `--keep-digests`. A docker archive has no manifests.
+    pub fn came_with_its_digest(&self) -> bool {
+        let Supply::Archive(tree) = &self.supply else { return false };
+        tree.images.iter().all(|image| image.config.path.is_none() && !image.layers.iter().any(Part::is_raw))
+    }
+
     /// The images that a node could run, each with its platform. A lone image is its own only offer.
     pub fn offers(&self) -> Result<Vec<Offer>> {
         let mut offers = Vec::new();

@@ -57,10 +57,10 @@ fn an_artifact_neither_takes_an_images_tag_nor_joins_its_index() {
 }
 
 /// Has cosign keep a signature under a `.sig` tag.
-const TAG_SIGNING: &str = "--yes --tlog-upload=false --use-signing-config=false --new-bundle-format=false";
+pub const TAG_SIGNING: &str = "--yes --tlog-upload=false --use-signing-config=false --new-bundle-format=false";
 
 /// cosign, with any way out of this machine leading to `refuser`.
-fn cosign(sandbox: &Sandbox, refuser: &Server, arguments: &str) -> Command {
+pub fn cosign(sandbox: &Sandbox, refuser: &Server, arguments: &str) -> Command {
     let mut cosign = Command::new("cosign");
     cosign.current_dir(sandbox.path("")).args(arguments.split_whitespace());
     cosign.env("COSIGN_PASSWORD", "").env("HOME", sandbox.path("home")).env("HTTPS_PROXY", refuser.url());
@@ -89,11 +89,10 @@ fn signatures_are_checked_while_packing_and_real_cosign_accepts_them_at_the_site
 
         pack(&sandbox, &[&web], "--key other.pub").fails().says(&["web:1", "no signature by the key"]);
         pack(&sandbox, &[&web, &attested], "--key cosign.pub").fails().says(&["attested:1", "no signature"]);
-        pack(&sandbox, &[&web], "--keep-digests --platform linux/arm64").succeeds().says(&["stays behind"]);
-        pack(&sandbox, &[&web], "--key cosign.pub").succeeds();
+        pack(&sandbox, &[&web], "--key cosign.pub --no-signatures").succeeds();
         let push = || sandbox.tool(&format!("push out.tar.zst --to {}", target.host)).succeeds();
-        push();
-        pack(&sandbox, &[&web, &attested], "--keep-digests").succeeds();
+        push().says(&["1 pushed"]);
+        pack(&sandbox, &[&web, &attested], "--platform linux/amd64").succeeds();
         drop(source);
         sandbox.tool("verify out.tar.zst").succeeds().says(&["No findings"]);
         push().says(&["replaced"]);
@@ -124,7 +123,9 @@ fn referrers_come_from_a_registrys_api_and_are_not_tagged_where_it_has_one() {
     sandbox.tool(&format!("push seed.tar --to {}", front.host)).succeeds().says(&["3 pushed"]);
     assert_eq!(front.count("PUT", "/manifests/sha256-"), 0);
 
-    pack(&sandbox, &[&format!("{}/a/web:1", front.host)], "--keep-digests").succeeds();
+    let web = format!("{}/a/web:1", front.host);
+    assert_eq!(pack(&sandbox, &[&web], "").json()["images"].as_array().unwrap().len(), 1, "it is not signed");
+    pack(&sandbox, &[&web], "--keep-digests").succeeds();
     sandbox.tool(&format!("push out.tar.zst --to {}", target.host)).succeeds().says(&["3 pushed"]);
     let listed = &target.manifest(&format!("a/web:{}", image["digest"].as_str().unwrap().replace(':', "-"))).unwrap().1;
     assert_eq!(listed["manifests"][0]["artifactType"], "application/example");
@@ -159,7 +160,7 @@ fn a_subject_excuses_only_the_attachment_of_a_checked_image_from_the_key() {
     }
     pack(&sandbox, &[&web], "--key cosign.pub --keep-digests").fails().says(&["no signature"]);
     pack(&sandbox, &[&pinned(&note)], "--key cosign.pub").fails().says(&["no signature"]);
-    pack(&sandbox, &[&web, &pinned(&note)], "--key cosign.pub").succeeds();
+    pack(&sandbox, &[&web, &pinned(&note)], "--key cosign.pub --no-signatures").succeeds();
 }
 
 #[test]
@@ -191,4 +192,25 @@ fn signatures_that_have_grown_apart_are_united() {
             cosign(&format!("verify --key {key}.pub --insecure-ignore-tlog --new-bundle-format=false {name}"));
         }
     }
+}
+
+#[test]
+#[ignore = "needs docker-registry and cosign: run scripts/test"]
+fn a_signature_of_one_platform_keeps_that_image_and_its_tag_is_never_mixed_unasked() {
+    let (sandbox, source, target) = (Sandbox::new(), Registry::start(), Registry::start());
+    let refuser = Server::start(|_| Response::new(403, ""));
+    let cosign = |arguments: &str| run(&mut cosign(&sandbox, &refuser, arguments));
+    let (amd, arm) = (TestImage::holding("amd"), on("linux", "arm64", "arm"));
+    source.push_index("web:1", &[amd.clone(), arm.clone()]);
+    cosign("generate-key-pair");
+    cosign(&format!("sign --key cosign.key {TAG_SIGNING} {}@{}", source.name("web"), digest(amd.manifest())));
+    pack(&sandbox, &[&source.name("web:1")], "").succeeds();
+    let push = |prefix: &str| sandbox.tool(&format!("push out.tar.zst --to {}/{prefix}", target.host));
+    push("new").succeeds();
+    cosign(&format!(
+        "verify --key cosign.pub --insecure-ignore-tlog --new-bundle-format=false {}",
+        target.name("new/web:1")
+    ));
+    target.push("old/web:1", &arm);
+    push("old").fails().says(&["cannot get the digest that is signed", "--force"]);
 }

@@ -2,7 +2,7 @@
 
 mod access;
 mod airgap;
-mod artifacts;
+pub mod artifacts;
 mod copies;
 mod faults;
 mod filters;

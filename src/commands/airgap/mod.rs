@@ -1,7 +1,6 @@
 //! `airgap`: from image lists and other archives to archives that a node loads.
 
 mod platform;
-mod signatures;
 mod site;
 mod write;
 
@@ -19,6 +18,7 @@ use crate::folder::{Folder, Reading};
 use crate::images::choose::{PlatformOrigin, Selector};
 use crate::images::image::Named;
 use crate::images::pull::{Form, Selection};
+use crate::images::signatures::{Attachments, Signatures};
 use crate::io::cosign::read_public_key;
 use crate::io::file_kind::name_of;
 use crate::io::flags;
@@ -60,9 +60,12 @@ pub struct AirgapOptions {
     /// The archive: .tar.zst, .tar.gz or .tar [default: the list's name and any Windows build, with .tar.zst]
     #[arg(long, value_name = "FILE")]
     pub out: Option<PathBuf>,
-    /// Keep the original bytes, digests and signatures, for mirroring. Indexes stay whole unless a platform is given
+    /// Keep the bytes and attachments of unsigned images too, for mirroring. Indexes stay whole unless a platform is given
     #[arg(long)]
     pub keep_digests: bool,
+    /// Leave signatures in their registries, and pack a signed image like any other
+    #[arg(long)]
+    pub no_signatures: bool,
     /// The cosign public key that must have signed every image
     #[arg(long, value_name = "FILE")]
     pub key: Option<PathBuf>,
@@ -109,7 +112,7 @@ pub fn airgap(session: &Session, options: &AirgapOptions) -> Result<Packed> {
     let out = options.out.clone().unwrap_or_else(|| default_out(options));
     let time = crate::base::time::source_date(&session.env)?;
     session.registries.check_config()?;
-    let key = options.key.as_deref().map(read_public_key).transpose()?;
+    let signatures = signatures(options)?;
     let builds: Vec<_> = platform::nodes(options, &[])?.iter().map(|nodes| nodes.build).collect();
     let names_build = builds.len() > 1 || options.out.is_none();
     let sets = builds.iter().map(|build| Set::new(&out, build.filter(|_| names_build))).collect::<Result<Vec<_>>>()?;
@@ -130,9 +133,9 @@ pub fn airgap(session: &Session, options: &AirgapOptions) -> Result<Packed> {
     let platforms = platform::nodes(options, &inputs.sources.iter().flatten().collect::<Vec<_>>())?;
     let form = if options.keep_digests { Form::Original } else { Form::Unpacked };
     inputs.complete(session, &platforms, form, Some(platform::origin(options)));
-    let selections = select_all(session, options, &inputs, &platforms)?;
+    let mut selections = select_all(session, options, &inputs, &platforms)?;
     drop(finding);
-    let attached = selections.iter().map(|it| signatures::attached_to(&session.report, options, key.as_ref(), it));
+    let attached = selections.iter_mut().map(|selections| signatures.secure(&session.report, selections));
     let attached = attached.collect::<Result<Vec<_>>>()?;
 
     let packer = Packer { session, level: options.compression };
@@ -157,6 +160,15 @@ pub fn airgap(session: &Session, options: &AirgapOptions) -> Result<Packed> {
     output.publish(&staged)?;
     let files = staged.into_iter().map(|staged| staged.file).collect();
     Ok(Packed { format: 1, folder, groups, left_out: choice.left_out, images, files })
+}
+
+fn signatures(options: &AirgapOptions) -> Result<Signatures> {
+    let kept = match (options.no_signatures, options.keep_digests) {
+        (true, _) => Attachments::LeftBehind,
+        (false, false) => Attachments::OfSigned,
+        (false, true) => Attachments::OfAll,
+    };
+    Ok(Signatures { key: options.key.as_deref().map(read_public_key).transpose()?, kept })
 }
 
 fn check_inputs_stay(inputs: &[PathBuf], folder: &Path, sets: &[Set]) -> Result<()> {

@@ -23,7 +23,8 @@ use crate::base::time::source_date;
 use crate::folder::records::{KIT_CHECKSUMS, KitRecord};
 use crate::folder::seal::Seal;
 use crate::images::pull::Form;
-use crate::io::cosign::SigningKey;
+use crate::images::signatures::{Attachments, Signatures};
+use crate::io::cosign::{SigningKey, read_public_key};
 use crate::io::flags;
 use crate::io::net::Mirror;
 use crate::io::output::Output;
@@ -62,6 +63,12 @@ pub struct KitOptions {
     /// More images and charts: a list, Kubernetes YAML or an archive. May be repeated
     #[arg(long, value_name = "LIST")]
     pub images: Vec<PathBuf>,
+    /// The cosign public key that must have signed everything in --images
+    #[arg(long, value_name = "FILE", requires = "images")]
+    pub key: Option<PathBuf>,
+    /// Leave signatures in their registries, and pack a signed image like any other
+    #[arg(long)]
+    pub no_signatures: bool,
     /// Where releases are, each in a folder named after its tag [default: RKE2's on GitHub]
     #[arg(long, value_name = "URL")]
     pub from: Option<String>,
@@ -98,6 +105,10 @@ pub fn kit(session: &Session, options: &KitOptions) -> Result<Kit> {
     let architectures = architectures(options)?;
     let sites = read_sites(options)?;
     let key = options.sign_key.as_deref().map(|source| SigningKey::load(session, source)).transpose()?;
+    let signatures = Signatures {
+        key: options.key.as_deref().map(read_public_key).transpose()?,
+        kept: if options.no_signatures { Attachments::LeftBehind } else { Attachments::OfSigned },
+    };
     let time = source_date(&session.env)?;
     let seal = Seal { folder: &options.out, name: KIT_CHECKSUMS, key: key.as_ref() };
     let output = Output::open_whole(session, &options.out, || Ok(earlier::files(&seal)))?;
@@ -130,7 +141,8 @@ pub fn kit(session: &Session, options: &KitOptions) -> Result<Kit> {
     if let Some(inputs) = &mut inputs {
         inputs.complete(session, &platforms, Form::Unpacked, None);
     }
-    let workloads = inputs.as_ref().map(|inputs| Workloads::select(session, inputs, &platforms)).transpose()?;
+    let workloads =
+        inputs.as_ref().map(|inputs| Workloads::select(session, inputs, &platforms, &signatures)).transpose()?;
 
     let ingredients = Ingredients {
         sites: sites.iter().map(Site::settings).collect(),

@@ -5,46 +5,65 @@ use crate::base::error::collect_all;
 use crate::base::parallel;
 use crate::images::choose::{PlatformOrigin, Selector};
 use crate::images::image::Named;
-use crate::images::pull::Selection;
+use crate::images::pull::{Form, Selection};
+use crate::images::signatures::Signatures;
 use crate::images::source::ImageSource;
 use crate::io::session::Session;
 use crate::model::platform::NodePlatform;
 use crate::workloads::inputs::Inputs;
 use crate::{Error, Result};
 
-/// Each selection with the nodes that it is for. A chart or another artifact is for none.
 #[derive(Default)]
-pub(super) struct Workloads<'a>(Vec<(Option<NodePlatform>, Selection<'a>)>);
+pub(super) struct Workloads<'a> {
+    /// Each selection with the nodes that it is for. A chart or another artifact is for none.
+    selections: Vec<(Option<NodePlatform>, Selection<'a>)>,
+    /// The signatures of those, and whatever else is attached to a signed one.
+    attached: Vec<ImageSource<'a>>,
+}
 
 impl<'a> Workloads<'a> {
     /// Fetches manifests and configs, but no layer.
-    pub fn select(session: &Session, inputs: &'a Inputs, platforms: &[NodePlatform]) -> Result<Self> {
+    pub fn select(
+        session: &Session,
+        inputs: &'a Inputs,
+        platforms: &[NodePlatform],
+        signatures: &Signatures,
+    ) -> Result<Self> {
         let sorted = parallel::map(parallel::TRANSFERS, &inputs.sources, |source| {
             let source = source.as_ref().map_err(Error::clone)?;
-            sort(session, source, inputs.exact.contains(&source.root.digest), platforms)
+            sort(
+                session,
+                source,
+                inputs.exact.contains(&source.root.digest) || source.came_with_its_digest(),
+                platforms,
+            )
         });
-        Ok(Self(collect_all(sorted, |count| format!("{count} images cannot be had, so nothing was written"))?.concat()))
+        let sorted = collect_all(sorted, |count| format!("{count} images cannot be had, so nothing was written"))?;
+        let (nodes, mut selections): (Vec<_>, Vec<_>) = sorted.into_iter().flatten().unzip();
+        let attached = signatures.secure(&session.report, &mut selections)?;
+        Ok(Self { selections: nodes.into_iter().zip(selections).collect(), attached })
     }
 
     /// What tells this set from any other.
     pub fn identity(&self) -> Vec<(String, Digest)> {
-        self.0
-            .iter()
-            .map(|(_, selection)| (selection.source.name.to_string(), selection.named.tree.root.digest))
-            .collect()
+        let selected = self.selections.iter().map(|(_, it)| (it.source.name.to_string(), it.named.tree.root.digest));
+        selected.chain(self.attached.iter().map(|it| (it.name.to_string(), it.root.digest))).collect()
     }
 
     pub fn pull_for(&self, session: &Session, nodes: &NodePlatform) -> Result<Vec<Named>> {
-        self.pull(session, Some(nodes))
+        Selection::pull_all(session, &self.meant_for(Some(nodes)))
     }
 
     pub fn pull_artifacts(&self, session: &Session) -> Result<Vec<Named>> {
-        self.pull(session, None)
+        let mut selections = self.meant_for(None);
+        for source in &self.attached {
+            selections.push(Selection::new(source, None, Form::Whole)?);
+        }
+        Selection::pull_all(session, &selections)
     }
 
-    fn pull(&self, session: &Session, nodes: Option<&NodePlatform>) -> Result<Vec<Named>> {
-        let own = self.0.iter().filter(|(meant, _)| meant.as_ref() == nodes);
-        Selection::pull_all(session, &own.map(|(_, selection)| selection.clone()).collect::<Vec<_>>())
+    fn meant_for(&self, nodes: Option<&NodePlatform>) -> Vec<Selection<'_>> {
+        self.selections.iter().filter(|(meant, _)| meant.as_ref() == nodes).map(|(_, it)| it.clone()).collect()
     }
 }
 

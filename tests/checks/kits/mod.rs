@@ -8,6 +8,7 @@ mod linux;
 mod needs;
 pub mod release;
 mod sealing;
+mod signatures;
 
 use serde_json::Value;
 

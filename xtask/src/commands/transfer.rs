@@ -53,7 +53,7 @@ fn packed_text(packed: &Packed) -> String {
         table(files)
     );
     if packed.images.iter().any(|image| image.digest != image.source_digest) {
-        text += "\nImages named by tag are stored with uncompressed layers: their manifest digests change, \
+        text += "\nUnsigned images that are named by tag are stored with uncompressed layers: their manifest digests change, \
                  and their image IDs do not.\nUse --keep-digests to keep the original bytes and digests.";
     }
     text
