@@ -8,11 +8,10 @@ and starts the service again. Unless containerd, kubelet and the CNI's programs 
 puts everything back and shows the service's log.
 
 .PARAMETER ImagesOnly
-Keep the node's rke2.exe. Place the archive, and a config drop-in that points the agent at it.
+Keep the node's rke2.exe. Put this build's programs in that exe's runtime folder, until it is upgraded.
 
 .PARAMETER Repair
-Limit the data folder to SYSTEM and Administrators if others can write to it, and clear this build's
-runtime folder if it is half extracted. Clearing ends the shims that run from that folder.
+Extract the runtime folder again, even if it looks right.
 
 .PARAMETER FixRights
 Install and restart nothing. Limit the data folder to SYSTEM and Administrators if others can write to it.
@@ -22,6 +21,9 @@ Place the files and start the service, without checking the server or waiting fo
 
 .PARAMETER Rollback
 Undo the last install.
+
+.PARAMETER RestoreOfficial
+Go back to the official exe and its archive, however many builds were installed since.
 
 .PARAMETER CollectLogs
 Install nothing. Write the node's logs, versions and config, without secrets, to one file.
@@ -50,11 +52,12 @@ How long the service and its programs must keep their process IDs after that.
 param(
     [Parameter(ParameterSetName = 'Install')] [switch] $ImagesOnly,
     [Parameter(ParameterSetName = 'Install')] [switch] $Repair,
-    [Parameter(ParameterSetName = 'Install')] [switch] $NoWait,
     [Parameter(ParameterSetName = 'Rollback')] [switch] $Rollback,
+    [Parameter(ParameterSetName = 'Official', Mandatory = $true)] [switch] $RestoreOfficial,
     [Parameter(ParameterSetName = 'Rights', Mandatory = $true)] [switch] $FixRights,
     [Parameter(ParameterSetName = 'Logs', Mandatory = $true)] [switch] $CollectLogs,
     [Parameter(ParameterSetName = 'Logs')] [string] $LogFile,
+    [switch] $NoWait,
     [string] $Prefix = $env:CATTLE_AGENT_BIN_PREFIX,
     [string] $Config = '/etc/rancher/rke2/config.yaml',
     [int] $WindowsBuild = [Environment]::OSVersion.Version.Build,
@@ -67,12 +70,14 @@ $ErrorActionPreference = 'Stop'
 
 $BuildFolder = $PSScriptRoot
 $ServiceName = 'rke2'
+$ServiceKey = "HKLM:\SYSTEM\CurrentControlSet\Services\$ServiceName"
 $ExeName = 'rke2-windows-amd64.exe'
-$DropInName = '50-runtime-image.yaml'
+$RuntimeDropInName = '50-runtime-image.yaml'
 $WindowsNames = @{ 17763 = '1809'; 20348 = 'ltsc2022'; 26100 = '2025' }
 
 . "$PSScriptRoot/installer/files.ps1"
 . "$PSScriptRoot/installer/build.ps1"
+. "$PSScriptRoot/installer/exe.ps1"
 . "$PSScriptRoot/installer/settings.ps1"
 . "$PSScriptRoot/installer/rights.ps1"
 . "$PSScriptRoot/installer/service.ps1"
@@ -81,6 +86,9 @@ $WindowsNames = @{ 17763 = '1809'; 20348 = 'ltsc2022'; 26100 = '2025' }
 . "$PSScriptRoot/installer/secrets.ps1"
 . "$PSScriptRoot/installer/logs.ps1"
 . "$PSScriptRoot/installer/health.ps1"
+. "$PSScriptRoot/installer/records.ps1"
+. "$PSScriptRoot/installer/target.ps1"
+. "$PSScriptRoot/installer/plan.ps1"
 . "$PSScriptRoot/installer/changes.ps1"
 . "$PSScriptRoot/installer/jobs.ps1"
 
@@ -90,7 +98,7 @@ try {
     if ($CollectLogs) { Export-Logs $node }
     elseif ($FixRights) { Repair-DataFolder $node }
     elseif ($Rollback) { Undo-Install $node }
-    else { Install-Build $node }
+    else { Install-Target $node }
 } catch {
     $Host.UI.WriteErrorLine("error: $_")
     exit 1

@@ -1,45 +1,11 @@
-# Changes. Each is written to a journal before it is made, so that it can be undone at any point.
-
-# With no $File, the change removes $Path. The old file stays beside it, under a name that no agent reads.
-function New-Change([string] $Path, $File, $Placed) {
-    $old = Get-Sha256 $Path
-    $change = [pscustomobject]@{ Path = $Path; Source = $null; Sha256 = $null; Backup = $null; WasOurs = $false }
-    if ($File) { $change.Source = $File.Path; $change.Sha256 = $File.Sha256 }
-    if ($old) { $change.Backup = "$Path.before-$([DateTime]::UtcNow.ToString('yyyyMMdd-HHmmss-fff'))" }
-    $change.WasOurs = [bool] ($Placed | Where-Object { $_.Path -eq $Path -and $_.Sha256 -eq $old })
-    if ($old -ne $change.Sha256) { $change }
-}
-
-function Get-Placed($Node) { Read-Json $Node.Placed | ForEach-Object { $_.Files } }
-
-# RKE2's own archives, as its manual has operators place them. The agent imports every archive at each start, so one
-# of an earlier release costs time, and can replace the new pause image. It is renamed, and never deleted.
-function Get-SupersededArchives($Node, $Files) {
-    $official = '^rke2-windows-\w+-amd64-images\.tar(\.zst|\.gz)?$'
-    # Only a new exe with an archive of this kind, which holds a pause image, can do without them.
-    $replacement = $Files.Keys | Where-Object { [IO.Path]::GetFileName($_) -match $official }
-    if (-not $replacement -or -not $Files.Contains($Node.Exe) -or -not [IO.Directory]::Exists($Node.Images)) { return }
-    [IO.Directory]::GetFiles($Node.Images) | Where-Object { [IO.Path]::GetFileName($_) -match $official }
-}
-
-function Get-Changes($Node, $Files) {
-    $placed = @(Get-Placed $Node)
-    foreach ($path in $Files.Keys) { New-Change $path $Files[$path] $placed }
-    # An exe-only build may well need the archive and the drop-in that are there.
-    if (-not ($Files.Keys | Where-Object { Test-Under $_ $Node.Images })) { return }
-    $superseded = @(Get-SupersededArchives $Node $Files)
-    $earlier = @($placed | ForEach-Object { $_.Path } | Where-Object { $_ -ne $Node.Exe -and $superseded -notcontains $_ })
-    foreach ($path in $earlier + $superseded | Where-Object { -not $Files.Contains($_) }) {
-        New-Change $path $null $placed | Where-Object { $_.WasOurs -or $superseded -contains $path }
-    }
-}
+# Carrying out a plan. It is written to a journal first, so that it can be undone at any point.
 
 # Copying comes before the service is stopped: it is slow, and it is what a full disk breaks.
-function Copy-Beside($Change) {
-    $null = [IO.Directory]::CreateDirectory([IO.Path]::GetDirectoryName($Change.Path))
-    Remove-File "$($Change.Path).partial"
-    [IO.File]::Copy($Change.Source, "$($Change.Path).partial")
-    if ((Get-Sha256 "$($Change.Path).partial") -ne $Change.Sha256) { throw "$($Change.Source) changed while it was copied." }
+function Copy-Beside([string] $Path, $File) {
+    $null = [IO.Directory]::CreateDirectory([IO.Path]::GetDirectoryName($Path))
+    Remove-File "$Path.partial"
+    if ($File.Path) { [IO.File]::Copy($File.Path, "$Path.partial") } else { [IO.File]::WriteAllText("$Path.partial", $File.Text) }
+    if ((Get-Sha256 "$Path.partial") -ne $File.Sha256) { throw "$($File.Path) changed while it was copied." }
 }
 
 # The file at the change's path is neither the new one nor the old one, which Rancher may have put back.
@@ -48,8 +14,33 @@ function Test-Foreign($Change) {
     $now -and $now -ne $Change.Sha256 -and $now -ne (Get-Sha256 $Change.Backup)
 }
 
+# The file `.moved` says that all the old files have left, so that whatever is in the folder afterwards is new.
+function Switch-Folder($Change) {
+    Move-Folder $Change.Path $Change.Backup
+    $null = [IO.Directory]::CreateDirectory([IO.Path]::GetDirectoryName($Change.Backup))
+    [IO.File]::WriteAllText("$($Change.Backup).moved", '')
+    if ($Change.Source) { Move-Folder $Change.Source $Change.Path }
+}
+
+function Undo-Folder($Change) {
+    if ([IO.File]::Exists("$($Change.Backup).moved")) {
+        Move-Folder $Change.Path "$($Change.Backup).undone"
+        Remove-File "$($Change.Backup).moved"
+    }
+    Move-Folder $Change.Backup $Change.Path
+}
+
+# A shim that still runs cannot be deleted, and is left for a later install.
+function Clear-SetAside($Node) {
+    if (-not [IO.Directory]::Exists($Node.SetAside) -or [IO.File]::Exists($Node.Pending)) { return }
+    $needed = @(Get-Field (Read-Record $Node.Last) 'Folders' | ForEach-Object { $_.Backup; "$($_.Backup).moved" })
+    foreach ($path in [IO.Directory]::GetFileSystemEntries($Node.SetAside) | Where-Object { $needed -notcontains $_ }) {
+        Remove-Item -LiteralPath $path -Recurse -Force -ErrorAction SilentlyContinue
+    }
+}
+
 function Undo-Pending($Node) {
-    $journal = Read-Json $Node.Pending
+    $journal = Read-Record $Node.Pending
     Stop-Agent $Node
     foreach ($change in $journal.Changes) {
         Remove-File "$($change.Path).partial"
@@ -57,52 +48,50 @@ function Undo-Pending($Node) {
         if (-not $change.Backup) { Remove-File $change.Path }
         elseif ([IO.File]::Exists($change.Backup)) { Move-File $change.Backup $change.Path }
     }
-    Write-Json $Node.Placed @{ Files = @($journal.PlacedBefore) }
+    Get-Field $journal 'Folders' | ForEach-Object { Undo-Folder $_ }
+    if (Get-Agent) { Get-Field $journal 'ServicePath' | ForEach-Object { Set-ServicePath $_.Before } }
+    Write-Placed $Node $journal.PlacedBefore
     if ($journal.NewService -and (Get-Agent)) { Invoke-ServiceControl delete $ServiceName }
     Remove-File $Node.Pending
+    Clear-SetAside $Node
     Write-Host "Put back what was there before $($journal.Version)"
     if ($journal.WasRunning) { Start-Agent $Node }
 }
 
-# One install can be rolled back. Older backups go, except of files that someone else put there.
-function Complete-Journal($Node, $Journal) {
-    if (-not $Journal.Changes -and -not $Journal.NewService) { return Remove-File $Node.Pending }
-    $paths = @($Journal.Changes | ForEach-Object { $_.Path })
-    $files = @($Journal.PlacedBefore | Where-Object { $paths -notcontains $_.Path }) +
-        @($Journal.Changes | Where-Object { $_.Source } | Select-Object Path, Sha256)
-    Write-Json $Node.Placed @{ Files = $files }
-    $older = @(Read-Json $Node.Last | ForEach-Object { $_.Changes })
+# One install can be rolled back. A mere repair or restart does not use that up.
+function Complete-Journal($Node, $Plan) {
+    $patches = @($Plan.Folders | Where-Object { -not $_.IsRepair })
+    if (-not ($Plan.Changes -or $Plan.NewService -or $Plan.ServicePath -or $patches)) { return Remove-File $Node.Pending }
+    $disposable = @(Get-DisposableBackups $Node)
+    Write-Placed $Node $Plan.PlacedAfter
     Move-File $Node.Pending $Node.Last
-    foreach ($change in $older) { if ($change.WasOurs) { Remove-File $change.Backup } }
+    foreach ($backup in $disposable) { Remove-File $backup }
 }
 
-function Invoke-Changes($Node, $Build, $Changes, [string] $Image, $ToClear) {
-    $service = Get-Agent
-    $journal = @{
-        Version = $Build.version; Changes = @($Changes); PlacedBefore = @(Get-Placed $Node)
-        NewService = -not $service; WasRunning = [bool] ($service -and $service.State -ne 'Stopped')
-    }
+function Invoke-Plan($Node, $Target, $Plan) {
     try {
-        foreach ($change in $Changes) { if ($change.Source) { Copy-Beside $change } }
-        Write-Json $Node.Pending $journal
+        foreach ($change in $Plan.Changes) { if ($change.Sha256) { Copy-Beside $change.Path $Target.Files[$change.Path] } }
+        foreach ($folder in $Plan.Folders) { if ($folder.Source) { Expand-Runtime $Target $folder.Source } }
+        Write-Json $Node.Pending $Plan
         Stop-Agent $Node
-        foreach ($folder in $ToClear) {
-            foreach ($process in Get-ProcessUnder $folder) { Stop-ById $process.Id $process.Path }
-            Invoke-Patiently { Remove-Item -LiteralPath $folder -Recurse -Force }
-        }
-        foreach ($change in $Changes) {
+        foreach ($folder in $Plan.Folders) { Switch-Folder $folder }
+        foreach ($change in $Plan.Changes) {
             if ($change.Backup) { Move-File $change.Path $change.Backup }
-            if ($change.Source) { Move-File "$($change.Path).partial" $change.Path }
+            if ($change.Sha256) { Move-File "$($change.Path).partial" $change.Path }
         }
-        if (-not $service) { Register-Agent $Node }
+        if ($Plan.NewService) { Register-Agent $Node }
+        foreach ($change in $Plan.ServicePath) { Set-ServicePath $change.After }
         $started = (Get-Date).AddSeconds(-1)
         try { Start-Agent $Node } catch { Show-Log $Node $started; throw }
-        if (-not $NoWait) { Wait-Healthy $Node $Image $started }
-        Complete-Journal $Node $journal
+        if (-not $NoWait) { Wait-Healthy $Node $Target $started }
+        Complete-Journal $Node $Plan
     } finally {
         # This also runs on Ctrl-C. Its own failure must not hide the one that led here.
-        foreach ($change in $Changes) { Remove-File "$($change.Path).partial" }
-        try { if ([IO.File]::Exists($Node.Pending)) { Undo-Pending $Node } }
-        catch { Write-Warning "Could not finish putting things back: $_" }
+        try {
+            foreach ($change in $Plan.Changes) { Remove-File "$($change.Path).partial" }
+            if ([IO.File]::Exists($Node.Pending)) { Undo-Pending $Node } else { Clear-SetAside $Node }
+        } catch {
+            $Host.UI.WriteErrorLine("error: Could not finish putting things back: $_ Run this script with -Rollback.")
+        }
     }
 }

@@ -10,11 +10,16 @@ function Test-Under([string] $Path, [string] $Folder) {
     $Path.StartsWith($Folder + [IO.Path]::DirectorySeparatorChar, [StringComparison]::OrdinalIgnoreCase)
 }
 
+function Get-StreamSha256([IO.Stream] $Stream) {
+    try { [BitConverter]::ToString([Security.Cryptography.SHA256]::Create().ComputeHash($Stream)).Replace('-', '').ToLower() }
+    finally { $Stream.Dispose() }
+}
+
+function Get-TextSha256([string] $Text) { Get-StreamSha256 ([IO.MemoryStream]::new([Text.Encoding]::UTF8.GetBytes($Text))) }
+
 function Get-Sha256([string] $Path) {
     if (-not [IO.File]::Exists($Path)) { return $null }
-    $stream = [IO.File]::OpenRead($Path)
-    try { [BitConverter]::ToString([Security.Cryptography.SHA256]::Create().ComputeHash($stream)).Replace('-', '').ToLower() }
-    finally { $stream.Dispose() }
+    Get-StreamSha256 ([IO.File]::OpenRead($Path))
 }
 
 # Windows holds a file for a moment after its process has ended, and so do virus scanners.
@@ -33,6 +38,20 @@ function Move-File([string] $From, [string] $To) {
     Remove-File $To
     Invoke-Patiently { [IO.File]::Move($From, $To) }
 }
+
+# File by file: Windows lets a running program be moved, but not the folder that holds it.
+function Move-Folder([string] $From, [string] $To) {
+    if (-not [IO.Directory]::Exists($From)) { return }
+    $null = [IO.Directory]::CreateDirectory($To)
+    foreach ($path in [IO.Directory]::GetFiles($From)) { Move-File $path ([IO.Path]::Combine($To, [IO.Path]::GetFileName($path))) }
+    foreach ($path in [IO.Directory]::GetDirectories($From)) {
+        $inside = [IO.Path]::Combine($To, [IO.Path]::GetFileName($path))
+        if (Test-Link $path) { [IO.Directory]::Move($path, $inside) } else { Move-Folder $path $inside }
+    }
+    Invoke-Patiently { [IO.Directory]::Delete($From) }
+}
+
+function Test-Link([string] $Path) { [IO.File]::GetAttributes($Path).HasFlag([IO.FileAttributes]::ReparsePoint) }
 
 function Read-Json([string] $Path) {
     if ([IO.File]::Exists($Path)) { ConvertFrom-Json ([IO.File]::ReadAllText($Path)) }

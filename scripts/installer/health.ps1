@@ -33,8 +33,8 @@ function Get-CniProgram($Node) {
 function Get-Expectation($Node, [string] $Image) {
     $expected = @{ Programs = @(); Unchecked = @() }
     $folders = @(Get-RuntimeFolders $Node $Image)
-    $whole = $folders | Where-Object { Test-Whole $_ '.extracted' }
-    $holding = $folders | Where-Object { (Test-Whole $_ 'bin/containerd.exe') -or (Test-Whole $_ 'bin/kubelet.exe') }
+    $whole = $folders | Where-Object { Test-Holds $_ '.extracted' }
+    $holding = $folders | Where-Object { (Test-Holds $_ 'bin/containerd.exe') -or (Test-Holds $_ 'bin/kubelet.exe') }
     $replacedBy = [ordered]@{ 'containerd.exe' = 'container-runtime-endpoint'; 'kubelet.exe' = 'kubelet-path' }
     foreach ($program in $replacedBy.Keys) {
         if ($whole -and -not $holding) { $expected.Unchecked += "$program, which the runtime image does not hold" }
@@ -76,7 +76,7 @@ function Get-ProgramIds([string] $Program, $Processes) {
 function Assert-SameService([int] $AgentId) {
     $service = Get-Agent
     if ($service.State -ne 'Running' -or $service.ProcessId -ne $AgentId) {
-        throw "The $ServiceName service did not stay up. If its log says that a file is in use, drain the node and add -Repair."
+        throw "The $ServiceName service did not stay up. If its log says that a file is in use, add -Repair."
     }
 }
 
@@ -142,17 +142,34 @@ function Wait-Steady($Node, [string] $Image, [int] $AgentId, [datetime] $Since) 
     throw (Select-First $joinFault "The node did not come up within $TimeoutSeconds s: $($faults -join '; ').")
 }
 
-function Wait-Healthy($Node, [string] $Image, [datetime] $Since) {
+# The agent only logs an archive that containerd refuses, and goes on without its images.
+function Assert-Imported($Target, [datetime] $Since) {
+    $names = @($Target.Files.Keys | ForEach-Object { [IO.Path]::GetFileName($_) })
+    # After -NoWait, the agent started before this run did.
+    $failures = @()
+    foreach ($entry in Get-AgentEvents $EventLimit) {
+        if ($entry.Text -like 'Starting rke2 agent*') { $failures = @(); $Since = [datetime]::MinValue }
+        if ($entry.Time -ge $Since -and $entry.Text -match 'while importing|failed to import') { $failures += $entry }
+    }
+    foreach ($entry in $failures) {
+        foreach ($name in $names) { if ($entry.Text.Contains($name)) { throw "containerd could not import $name, so pods would lack its images." } }
+    }
+}
+
+function Wait-Healthy($Node, $Target, [datetime] $Since) {
     $agentId = (Get-Agent).ProcessId
-    Write-Host "Waiting for $Image to be extracted, and for its programs to stay up for $StableSeconds s"
+    Write-Host "Waiting for the programs of $($Target.ArchiveImage) to stay up for $StableSeconds s"
     try {
-        Wait-Extracted $Node $Image $agentId $Since
-        $health = Wait-Steady $Node $Image $agentId $Since
+        Wait-Extracted $Node $Target.Image $agentId $Since
+        $health = Wait-Steady $Node $Target.Image $agentId $Since
+        Assert-Programs $Node $Target
+        Assert-Imported $Target $Since
     } catch {
         Show-Log $Node $Since
         throw
     }
     Write-Host "Steady: the $ServiceName service (process $agentId)"
     foreach ($program in $health.Ids.Keys) { Write-Host "Steady: $program (process $($health.Ids[$program]))" }
+    if (-not $Target.Programs) { $health.Unchecked += 'the content of the programs, since there is no list of them' }
     foreach ($part in $health.Unchecked + 'that the node is Ready, and that a pod starts') { Write-Host "Not checked: $part" }
 }

@@ -16,66 +16,68 @@ function Lock-NewNode($Node) {
     if ([IO.File]::Exists($Node.Placed)) { throw 'Another install ran in the meantime. Run this one again.' }
 }
 
-function Get-EffectiveImage($Node, $Build, $Changes) {
-    $setting = Get-Setting $Node 'runtime-image' $Changes
-    if (-not $setting -or $setting.Value -ceq $Build.runtime_image) { return $Build.runtime_image }
-    Write-Warning "runtime-image in $($setting.From) overrides this build's $($Build.runtime_image). The node will run $($setting.Value)."
-    $setting.Value
-}
-
-function Show-Warnings($Node, $Files) {
-    $writers = @(Get-OtherWriters $Node)
-    if ($writers -and -not $Repair) {
-        Write-Warning "$($writers -join ', ') can write to $($Node.Data), and so run programs as SYSTEM. Run this script with -FixRights, which restarts nothing."
-    }
-    if ($Files.Contains($Node.Exe) -and (Test-RancherNode $Node)) {
-        Write-Warning 'Rancher manages this node. It will put the official rke2.exe back when it next applies its plan, which a reboot can cause. Run this script with -Rollback then, to put the archives back too.'
-    }
-    if ($Files.Contains($Node.DropIn)) {
-        Write-Warning "$($Node.DropIn) outlives upgrades: a newer rke2.exe would still run this build's kubelet and containerd. Remove that file before RKE2 is upgraded."
+# A node that lacks the feature can run the service, but no pod.
+function Assert-ContainersFeature {
+    if ((Get-Agent) -or -not (Get-Command Get-WindowsFeature -ErrorAction SilentlyContinue)) { return }
+    if ((Get-WindowsFeature -Name Containers).InstallState -ne 'Installed') {
+        throw 'The Containers feature is not installed. Run Install-WindowsFeature Containers, and restart the machine.'
     }
 }
 
-function Confirm-Installed($Node, $Build, [string] $Image) {
-    if ($WhatIfPreference -or $NoWait) { return Write-Host "$($Build.version) is already installed. The node was not checked." }
-    try { Wait-Healthy $Node $Image (Get-Date) }
-    catch { throw "$_ $($Build.version) was in place already, so nothing was put back." }
-    Write-Host "$($Build.version) is already installed and running."
+function Confirm-Installed($Node, $Target) {
+    if ($WhatIfPreference -or $NoWait) { return Write-Host "$($Target.Version) is already in place. The node was not checked." }
+    try { Wait-Healthy $Node $Target (Get-Date) }
+    catch { throw "$_ $($Target.Version) was in place already, so nothing was put back." }
+    Write-Host "$($Target.Version) is already installed and running."
 }
 
-function Install-Build($Node) {
-    if ($Repair) { Repair-DataFolder $Node }
+function Show-Result($Node, $Target) {
+    if ($NoWait) { Write-Host 'Not checked: the server, the archive and the programs. To check them, run this script again without -NoWait.' }
+    $lasts = ''
+    if ($Target.Role -eq 'patch') { $lasts = ' It lasts until rke2.exe is upgraded.' }
+    elseif (-not $RestoreOfficial -and (Test-RancherNode $Node)) { $lasts = ' It lasts until Rancher puts its own rke2.exe back, which a reboot can cause.' }
+    Write-Host "$(if ($NoWait) { 'Placed' } else { 'Installed' }) $($Target.Version).$lasts To go back, run this script with -Rollback."
+}
+
+function Install-Target($Node) {
+    if (Get-OtherWriters $Node) { Repair-DataFolder $Node }
     Assert-Config $Node
-    $build = Read-Build
-    $files = Get-FilesToPlace $Node $build
+    $build = if (-not $RestoreOfficial) { Read-Build }
     if ([IO.Directory]::Exists($Node.State)) { Lock-Node $Node }
     if ([IO.File]::Exists($Node.Pending) -and $PSCmdlet.ShouldProcess($Node.Pending, 'Undo an interrupted install')) {
         Undo-Pending $Node
     }
-    $changes = @(Get-Changes $Node $files)
-    $image = Get-EffectiveImage $Node $build $changes
-    $toClear = @(Get-FoldersToClear $Node $image)
-    Show-Warnings $Node $files
+    $placed = Read-Placed $Node
+    $target = if ($build) { Get-BuildTarget $Node $placed $build } else { Get-OfficialTarget $Node $placed }
+    Remove-RuntimeDropIn $Node $placed $target
+    Resolve-ImageSetting $Node $target
+    Assert-ContainersFeature
+    $plan = Get-Plan $Node $placed $target
 
-    $running = Get-Agent | Where-Object { $_.State -eq 'Running' }
-    $isInstalled = -not $changes -and -not $toClear -and $running -and ($NoWait -or (Test-Extracted $Node $image))
-    if (-not $isInstalled -and -not $NoWait) { Assert-Server $Node }
-    if ($isInstalled) { return Confirm-Installed $Node $build $image }
-
-    foreach ($change in $changes) { Write-Host "To $(if ($change.Source) { 'place' } else { 'remove' }): $($change.Path)" }
-    foreach ($folder in $toClear) { Write-Host "To clear: $folder" }
-    if (-not $PSCmdlet.ShouldProcess("service $ServiceName", "Install $($build.version) and restart")) { return }
+    $steps = @(Format-Plan $plan)
+    $isRunning = Get-Agent | Where-Object { $_.State -eq 'Running' }
+    if (-not $steps -and $isRunning -and ($NoWait -or (Test-Extracted $Node $target.Image))) { return Confirm-Installed $Node $target }
+    if (-not $NoWait) { Assert-Server $Node }
+    $steps | ForEach-Object { Write-Host $_ }
+    if (-not $PSCmdlet.ShouldProcess("service $ServiceName", "Install $($target.Version) and restart")) { return }
     Lock-NewNode $Node
-    Invoke-Changes $Node $build $changes $image $toClear
-    if ($NoWait) { Write-Host 'Not checked: the server, the archive and the programs. To check them, run this script again without -NoWait.' }
-    Write-Host "Installed $($build.version). To go back, run this script with -Rollback."
+    Invoke-Plan $Node $target $plan
+    Show-Result $Node $target
+}
+
+function Confirm-RolledBack($Node, [datetime] $Since) {
+    $setting = Get-Setting $Node 'runtime-image'
+    $image = if ($setting) { $setting.Value } else { Get-ExeImage $Node (Read-Placed $Node) }
+    if ($NoWait -or -not $image -or (Get-ServerFault $Node)) { return Write-Host 'Not checked: that the node comes up with these files.' }
+    try { Wait-Healthy $Node (New-Target -Image $image) $Since }
+    catch { throw "The earlier files are back, but the node does not run with them. $_" }
 }
 
 function Undo-Install($Node) {
     if ([IO.Directory]::Exists($Node.State)) { Lock-Node $Node }
     $path = $Node.Pending, $Node.Last | Where-Object { [IO.File]::Exists($_) } | Select-Object -First 1
     if (-not $path) { throw 'There is no install to roll back.' }
-    $journal = Read-Json $path
+    $journal = Read-Record $path
     foreach ($change in $journal.Changes | Where-Object { $path -eq $Node.Last }) {
         if ($change.Backup -and -not [IO.File]::Exists($change.Backup)) { throw "Cannot roll back: $($change.Backup) is gone." }
         if (Test-Foreign $change) {
@@ -84,9 +86,10 @@ function Undo-Install($Node) {
     }
     if (-not $PSCmdlet.ShouldProcess("service $ServiceName", "Roll back $($journal.Version)")) { return }
     if ($path -eq $Node.Last) { Move-File $path $Node.Pending }
+    $started = (Get-Date).AddSeconds(-1)
     Undo-Pending $Node
-    if ([IO.File]::Exists($Node.DropIn)) {
-        Write-Warning "$($Node.DropIn) remains from an earlier install, and outlives upgrades. To run the exe's own runtime image, remove that file and restart the $ServiceName service."
+    if ($journal.WasRunning) { Confirm-RolledBack $Node $started }
+    if ([IO.File]::Exists($Node.RuntimeDropIn)) {
+        Write-Host "The node has $($Node.RuntimeDropIn) again. Any install, or -RestoreOfficial, removes it. An upgrade by other means does not."
     }
-    Write-Host 'Not checked: that the node comes up with these files.'
 }

@@ -82,6 +82,7 @@ function Get-Versions($Node) {
     foreach ($folder in $Node.Runtimes, $Node.Images | Where-Object { [IO.Directory]::Exists($_) }) {
         [IO.Directory]::GetFileSystemEntries($folder) | Sort-Object | ForEach-Object { "on disk: $_" }
     }
+    foreach ($folder in Get-PatchedFolders $Node) { "patched: $folder holds $([IO.File]::ReadAllText("$folder/$PatchMarker"))" }
     foreach ($process in Get-ProcessUnder $Node.Runtimes, $Node.BinLink) { "running: $($process.Path) (process $($process.Id))" }
 }
 

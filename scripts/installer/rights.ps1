@@ -1,11 +1,18 @@
 # The data folder's access rights. SYSTEM runs the programs in that folder, so whoever can write there owns the node.
 # RKE2 limits the folder to SYSTEM and Administrators only when RKE2 itself creates it (GHSA-x7xj-jvwp-97rv).
 
-function Protect-Folder([string] $Path) {
+function Protect-Path([string] $Path) {
     $acl = Get-Acl -LiteralPath $Path
     # Administrators own it. It inherits nothing, and passes on full control for SYSTEM and Administrators.
     $acl.SetSecurityDescriptorSddlForm('O:BAD:P(A;OICI;FA;;;SY)(A;OICI;FA;;;BA)', 'Owner, Access')
     Set-Acl -LiteralPath $Path -AclObject $acl
+}
+
+# Whoever made a file owns it, and could change it whatever its folder allows. A link could lead anywhere.
+function Protect-Tree([string] $Path) {
+    if (-not (Test-Path -LiteralPath $Path) -or (Test-Link $Path)) { return }
+    Protect-Path $Path
+    if ([IO.Directory]::Exists($Path)) { foreach ($entry in [IO.Directory]::GetFileSystemEntries($Path)) { Protect-Tree $entry } }
 }
 
 # The folder gets its name only once it is protected, so that no failure can leave an open one for RKE2 to use.
@@ -13,7 +20,7 @@ function New-DataFolder($Node) {
     if ([IO.Directory]::Exists($Node.Data)) { return }
     $scratch = [IO.Directory]::CreateDirectory("$($Node.Data).$([IO.Path]::GetRandomFileName())").FullName
     try {
-        Protect-Folder $scratch
+        Protect-Path $scratch
         if ([IO.Directory]::GetFileSystemEntries($scratch)) { throw "Something wrote to $scratch before it was protected." }
         Invoke-Patiently { [IO.Directory]::Move($scratch, $Node.Data) }
     } finally {
@@ -42,8 +49,13 @@ function Get-OtherWriters($Node) {
 
 function Repair-DataFolder($Node) {
     if (-not [IO.Directory]::Exists($Node.Data)) { return Write-Host "There is no data folder at $($Node.Data) yet." }
-    if (-not (Get-OtherWriters $Node)) { return Write-Host "Only SYSTEM and Administrators can write to $($Node.Data)." }
+    $writers = @(Get-OtherWriters $Node)
+    if (-not $writers) { return Write-Host "Only SYSTEM and Administrators can write to $($Node.Data)." }
     if (-not $PSCmdlet.ShouldProcess($Node.Data, 'Limit to SYSTEM and Administrators')) { return }
-    Protect-Folder $Node.Data
-    Write-Host "Limited $($Node.Data) to SYSTEM and Administrators. Files that others have already put there remain."
+    Protect-Path $Node.Data
+    # The rest of the agent's folder holds containers' files, whose rights are their own.
+    $agent = [IO.Path]::GetDirectoryName($Node.Images)
+    if ([IO.Directory]::Exists($agent)) { Protect-Path $agent }
+    foreach ($path in $Node.Runtimes, $Node.Images, $Node.State) { Protect-Tree $path }
+    Write-Host "Limited $($Node.Data) to SYSTEM and Administrators. $($writers -join ', ') could write there."
 }

@@ -59,3 +59,10 @@ function Register-Agent($Node) {
     $null = New-Service -Name $ServiceName -BinaryPathName $commandLine -StartupType Automatic
     Invoke-ServiceControl failure $ServiceName reset= 30 actions= restart/30000
 }
+
+# $Entry is PATH=VALUE. Without one, the service has the machine's PATH.
+function Set-ServicePath([string] $Entry) {
+    [string[]] $variables = @(@(Get-ServiceEnvironment) -notlike 'PATH=*') + $Entry | Where-Object { $_ }
+    if ($variables) { $null = New-ItemProperty -LiteralPath $ServiceKey -Name Environment -PropertyType MultiString -Value $variables -Force }
+    else { Remove-ItemProperty -LiteralPath $ServiceKey -Name Environment -ErrorAction SilentlyContinue }
+}

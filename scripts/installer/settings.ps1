@@ -7,8 +7,7 @@ function Get-Flag([string] $CommandLine, [string] $Names) {
 
 # Rancher keeps its RKE2_ variables here, as NAME=VALUE, and not among the machine's.
 function Get-ServiceEnvironment {
-    $key = "HKLM:\SYSTEM\CurrentControlSet\Services\$ServiceName"
-    Get-Field (Get-ItemProperty -LiteralPath $key -ErrorAction SilentlyContinue) 'Environment'
+    Get-Field (Get-ItemProperty -LiteralPath $ServiceKey -ErrorAction SilentlyContinue) 'Environment'
 }
 
 function Get-AgentVariable([string] $Name) {
@@ -19,17 +18,12 @@ function Get-AgentVariable([string] $Name) {
     $variable
 }
 
-# In the order that the agent reads them, once the drop-in is added or removed as $Changes say.
-function Get-ConfigFiles($Node, $Changes = @()) {
-    $dropIns = @($Changes | ForEach-Object { $_.Path } | Where-Object { $_ -eq $Node.DropIn })
-    if ([IO.Directory]::Exists("$($Node.Config).d")) { $dropIns += [IO.Directory]::GetFiles("$($Node.Config).d") }
+# In the order that the agent reads them.
+function Get-ConfigFiles($Node) {
+    $dropIns = if ([IO.Directory]::Exists("$($Node.Config).d")) { [IO.Directory]::GetFiles("$($Node.Config).d") }
     [string[]] $dropIns = @($dropIns | Where-Object { $_ -match '\.ya?ml$' })
     [Array]::Sort($dropIns, [StringComparer]::Ordinal)
-    foreach ($path in @($Node.Config) + $dropIns) {
-        $change = $Changes | Where-Object { $_.Path -eq $path }
-        if ($change) { $path = $change.Source }
-        if ([IO.File]::Exists($path)) { $path }
-    }
+    @($Node.Config) + $dropIns | Where-Object { [IO.File]::Exists($_) }
 }
 
 # Without the comment lines and the --- that YAML allows around JSON.
@@ -85,6 +79,8 @@ function Read-ConfigValue([string] $File, [string] $Key) {
     }
     # A key that is indented further than the first key belongs to something else.
     $indent = [regex]::Match($text, '(?m)^( *)["''\w]').Groups[1].Value
+    # A value may stand on the next line, with or without a | or > before it.
+    $text = $text -replace "(?m)^($indent[`"']?$Key[`"']?\s*:)[ \t]*([|>][-+]?)?[ \t]*(#.*)?[\r\n]+$indent[ \t]+(?=[^\s-])", '$1 '
     $pattern = "^$indent[`"']?$Key[`"']?\s*:(?:\s+(?:`"(?<escaped>[^`"]*)`"|'(?<value>[^']*)'|(?<value>[^#\s].*?)))?\s*(?:\s#.*)?$"
     $value = $null
     foreach ($line in $text -split '\r\n|\r|\n') {
@@ -95,10 +91,10 @@ function Read-ConfigValue([string] $File, [string] $Key) {
 }
 
 # The command line beats the config files, which beat the environment.
-function Get-Setting($Node, [string] $Key, $Changes = @()) {
+function Get-Setting($Node, [string] $Key, [string[]] $LeftOut = @()) {
     $name = if ($Key -eq 'server') { 'URL' } else { $Key.ToUpperInvariant().Replace('-', '_') }
     $setting = Get-AgentVariable "RKE2_$name"
-    foreach ($file in Get-ConfigFiles $Node $Changes) {
+    foreach ($file in Get-ConfigFiles $Node | Where-Object { $LeftOut -notcontains $_ }) {
         $value = Read-ConfigValue $file $Key
         if ($null -ne $value) { $setting = @{ Value = "$value"; From = $file } }
     }
@@ -122,12 +118,13 @@ function Get-Node {
         $configFile = Select-First (Get-Flag $node.CommandLine 'config|c') '/etc/rancher/rke2/config.yaml'
     }
     $node.Config = Get-FullPath (Select-First (Get-AgentVariable 'RKE2_CONFIG_FILE').Value $configFile)
-    $node.DropIn = [IO.Path]::Combine("$($node.Config).d", $DropInName)
+    $node.RuntimeDropIn = [IO.Path]::Combine("$($node.Config).d", $RuntimeDropInName)
+    $node.PauseDropIn = [IO.Path]::Combine("$($node.Config).d", '50-pause-image.yaml')
     $dataDir = Get-Setting $node 'data-dir'
     $root = if ($dataDir) { $dataDir.Value } else { '/var/lib/rancher/rke2' }
     $node.Data = (Get-FullPath $root).TrimEnd('\', '/')
     $places = @{
-        Images = 'agent/images'; Runtimes = 'data'; BinLink = 'bin'; State = 'installer'
+        Images = 'agent/images'; Runtimes = 'data'; BinLink = 'bin'; State = 'installer'; SetAside = 'installer/runtimes'
         Cni = 'agent/etc/cni'; KnownServers = 'agent/etc/rke2-agent-load-balancer.json'
         Pending = 'installer/pending.json'; Last = 'installer/last.json'; Placed = 'installer/placed.json'
     }

@@ -112,7 +112,7 @@ codes! {
     FLANNEL_SOURCE_VIP "flannel-source-vip" Warning UPGRADE;
     OFFICIAL_PAUSE_NAME "official-pause-name" Warning UPGRADE;
 
-    RUNTIME_IMAGE_DIFFERS "runtime-image-differs" Warning "unless that is meant, remove the line or use the build's 50-runtime-image.yaml";
+    RUNTIME_IMAGE_DIFFERS "runtime-image-differs" Warning "unless that is meant, remove the line, and install the build with its installer";
     CNI_UNSUPPORTED "cni-unsupported" Error "set `cni: calico` or `cni: flannel` on the servers, before the cluster first starts";
     CALICO_RESETS "calico-resets" Note "have clients reconnect, or use flannel if you need no network policies";
     FLANNEL_NO_POLICY "flannel-no-policy" Note "use calico if you need them";

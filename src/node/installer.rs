@@ -5,8 +5,10 @@ macro_rules! embed {
 }
 
 const MAIN: &str = include_str!("../../scripts/Install-Rke2Build.ps1");
-const PARTS: &[(&str, &str)] =
-    embed!["files" "build" "settings" "rights" "service" "runtime" "server" "secrets" "logs" "health" "changes" "jobs"];
+const PARTS: &[(&str, &str)] = embed![
+    "files" "build" "exe" "settings" "rights" "service" "runtime" "server" "secrets" "logs" "health" "records" "target"
+    "plan" "changes" "jobs"
+];
 
 /// `Install-Rke2Build.ps1`, with each part in place of the line that loads it.
 pub(crate) fn script() -> Vec<u8> {

@@ -15,6 +15,7 @@ use crate::support::{Project, RECIPE, digests_in, run};
 pub const EXE: &str = "rke2-windows-amd64.exe";
 pub const ZST: &str = "rke2-images.windows-amd64.tar.zst";
 pub const GZ: &str = "rke2-images.windows-amd64.tar.gz";
+pub const OFFICIAL_ZST: &str = "rke2-windows-ltsc2022-amd64-images.tar.zst";
 const CHECKSUMS: &str = "sha256sum-amd64.txt";
 
 // Each has a version, and so a runtime image, of its own.
@@ -23,6 +24,7 @@ pub static PATCHED: LazyLock<Build> = LazyLock::new(|| Build::make("patched", ""
 pub static PATCHED_AGAIN: LazyLock<Build> = LazyLock::new(|| Build::make("patched-again", ""));
 pub static EXE_ONLY: LazyLock<Build> = LazyLock::new(|| Build::make("exe", "--only agent"));
 pub static IMAGES_ONLY: LazyLock<Build> = LazyLock::new(|| Build::make("images", "--only images"));
+pub static RELEASED: LazyLock<Build> = LazyLock::new(Build::released);
 // These hold stand-ins for containerd, kubelet and Calico.
 pub static SOUND: LazyLock<Build> = LazyLock::new(|| Build::with_programs("sound", &[]));
 pub static BROKEN_CALICO: LazyLock<Build> = LazyLock::new(|| Build::with_programs("broken", &["calico-node.exe"]));
@@ -41,6 +43,14 @@ impl Build {
             project.write("examples/agent/patch.go", format!("package main // {name}\n"));
         }
         Self::of(&project, name, flags)
+    }
+
+    /// Stamped as an official release is.
+    fn released() -> Self {
+        let project = Project::sample();
+        project.edit_recipe("example/rke2-runtime", "rancher/rke2-runtime");
+        project.commit();
+        Self::of(&project, "released", "--tag v1.34.2+rke2r1")
     }
 
     fn with_programs(name: &str, broken: &[&str]) -> Self {
@@ -103,6 +113,20 @@ impl Build {
             let (version, image) = (&report["version"], &report["runtime_image"]);
             *report = json!({"format": 1, "version": version, "runtime_image": image, "artifacts": [EXE, archive]});
         })
+    }
+
+    /// A copy whose archive has the name that a build with a pause image gives it, which is the official archive's.
+    pub fn for_ltsc2022(&self) -> Self {
+        let copy = self.without(&[GZ]);
+        fs::rename(copy.file(ZST), copy.file(OFFICIAL_ZST)).unwrap();
+        copy.edited(|report| report["artifacts"] = json!([EXE, OFFICIAL_ZST, "50-runtime-image.yaml"]))
+    }
+
+    /// A copy with one more file, or another in a file's place.
+    pub fn with(&self, name: &str, content: &str) -> Self {
+        let copy = self.copy();
+        fs::write(copy.file(name), content).unwrap();
+        copy.edited(|_| ())
     }
 
     /// A copy with another build.json, and checksums to match.

@@ -7,7 +7,7 @@ use std::process::Command;
 use serde_json::json;
 
 use super::assert_mentions;
-use super::builds::{Build, CLEAN, EXE, EXE_ONLY, GZ, IMAGES_ONLY, PATCHED, PATCHED_AGAIN, ZST};
+use super::builds::{Build, CLEAN, EXE, GZ, PATCHED, PATCHED_AGAIN, ZST};
 use super::machine::{Leftover, Machine};
 use super::wine::fixture;
 use crate::support::{Registry, run, sha256};
@@ -71,6 +71,10 @@ fn a_damaged_or_missing_file_is_named_before_anything_is_touched() {
     refused(&CLEAN.without(&[ZST, GZ]), &format!("needs {ZST} or {GZ}"));
     refused(&CLEAN.edited(|report| report["format"] = json!(2)), "format 2");
     refused(&CLEAN.edited(|report| *report = json!({"format": 1, "version": "v1"})), "has no runtime_image");
+    let mixed = CLEAN.edited(|report| report["runtime_image"] = json!("example/rke2-runtime:v1.33.6-rke2r1"));
+    refused(&mixed, "The exe is for Kubernetes 1.34, but the runtime image is for 1.33.");
+    machine.inject("no-Containers");
+    refused(&CLEAN, "Install-WindowsFeature Containers");
 }
 
 #[test]
@@ -134,37 +138,61 @@ fn retires_its_own_files_and_loses_nobody_elses() {
 
 #[test]
 #[ignore = "needs PowerShell and Wine: run scripts/test"]
-fn images_only_keeps_the_exe_and_its_drop_in_goes_with_the_next_whole_install() {
-    let official = &*CLEAN;
-    Machine::new().install(&PATCHED, "-ImagesOnly").fails_with("need an agent");
-    let machine = Machine::running(official);
-    for (build, parameters) in [(&*PATCHED, "-ImagesOnly"), (&*IMAGES_ONLY, "")] {
-        let output = machine.install(build, parameters).succeeds();
-        assert_mentions(&output, "50-runtime-image.yaml outlives upgrades");
-        assert_eq!(output.matches("WARNING").count(), 1, "{output}");
-        machine.wait_for_agent(build);
-        machine.assert_exe_is_from(official);
-    }
+fn a_setting_that_hides_the_builds_image_stops_the_install() {
+    let machine = Machine::new();
+    machine.write("etc/config.yaml.d/10-first.yaml", "runtime-image: example/outvoted:v1");
+    machine.write("etc/config.yaml.d/90-pin.YML", "\u{feff}runtime-image: >-\r\n  example/pinned:v1\r\n");
+    machine.install(&CLEAN, "").fails_with("90-pin.YML names example/pinned:v1, so the node would not run");
 
-    assert!(!machine.install(&PATCHED, "").succeeds().contains("WARNING"));
-    machine.wait_for_agent(&PATCHED);
-    assert_eq!(machine.names(DROP_INS), ["50-runtime-image.yaml.before"]);
+    // The installer removes a build's drop-in, but not one that has been given other settings.
+    fs::remove_dir_all(machine.path(DROP_INS)).unwrap();
+    machine.write("etc/config.yaml.d/50-runtime-image.yaml", "runtime-image: example/pinned:v1\ndebug: true");
+    machine.install(&CLEAN, "").fails_with("Remove that setting");
+    assert_eq!((machine.names(""), machine.take_calls()), (vec!["etc".to_owned()], vec![]));
 }
 
 #[test]
 #[ignore = "needs PowerShell and Wine: run scripts/test"]
-fn an_exe_only_build_keeps_the_archive_and_an_override_is_warned_of() {
-    let (old, new) = (&*CLEAN, &*EXE_ONLY);
-    let machine = Machine::running(old);
-    machine.install(new, "-ImagesOnly").fails_with("has no images");
-    machine.write("etc/config.yaml.d/10-first.yaml", "runtime-image: example/outvoted:v1");
-    machine.write("etc/config.yaml.d/90-pin.YML", &format!("\u{feff}runtime-image: '{}'", old.value("runtime_image")));
+fn a_runtime_folder_that_differs_from_build_json_is_mended() {
+    let machine = Machine::running(&CLEAN);
+    let bin = machine.runtime_dir(&CLEAN).join("bin");
+    let built = fs::read(bin.join("host-local.exe")).unwrap();
+    fs::write(bin.join("host-local.exe"), "from before the tag moved").unwrap();
+    assert_mentions(&machine.install(&CLEAN, "").succeeds(), "To fill: ");
+    assert!(fs::read(bin.join("host-local.exe")).unwrap() == built);
 
-    let output = machine.install(new, "").succeeds();
-    assert_mentions(&output, &format!("90-pin.YML overrides this build's {}", new.value("runtime_image")));
-    machine.assert_exe_is_from(new);
-    machine.wait_for_agent(old);
-    assert_eq!(machine.names(IMAGES), [ZST]);
+    // Without the .tar.gz, the agent extracts the image again. A pod's shim goes on running.
+    let shim = Leftover::at(bin.join("containerd-shim-runhcs-v1.exe"));
+    assert_mentions(&machine.install(&CLEAN.without(&[GZ]), "").succeeds(), "To clear: ");
+    assert!(machine.programs(&CLEAN) == ["host-local.exe"] && shim.is_running());
+
+    // The agent finds another image under the build's name.
+    let other = CLEAN.without(&[GZ]).edited(|report| report["image_files"][0]["sha256"] = json!(sha256("other")));
+    let output = machine.install(&other, "").fails_with("these files are not this build's: bin/host-local.exe");
+    assert!(!output.contains("Steady"), "{output}");
+    assert_eq!(machine.programs(&CLEAN), ["host-local.exe"]);
+}
+
+#[test]
+#[ignore = "needs PowerShell and Wine: run scripts/test"]
+fn an_old_agent_gets_the_path_that_it_needs_and_a_rollback_takes_it_away() {
+    let release = |version: &str| {
+        CLEAN.edited(|report| {
+            report["version"] = json!(format!("{version}+rke2r1"));
+            report["runtime_image"] = json!(format!("rancher/rke2-runtime:{version}-rke2r1-windows-amd64"));
+        })
+    };
+    let machine = Machine::new();
+    let environment = machine.service_file("environment");
+    fs::write(&environment, "RKE2_TOKEN=hush\nPath=C:\\Windows").unwrap();
+    machine.install(&release("v1.28.9"), "-NoWait").succeeds();
+    machine.install(&release("v1.29.3"), "-NoWait").succeeds();
+    let with_bin = format!("RKE2_TOKEN=hush\nPATH=;{};C:\\Windows", machine.path("rke2/bin").display());
+    assert_eq!(fs::read_to_string(&environment).unwrap(), with_bin);
+    assert!(!fs::read_to_string(machine.path("rke2/installer/last.json")).unwrap().contains("hush"));
+
+    machine.install(&CLEAN, "-Rollback -NoWait").succeeds();
+    assert_eq!(fs::read_to_string(&environment).unwrap(), "RKE2_TOKEN=hush\nPath=C:\\Windows");
 }
 
 #[test]
@@ -177,7 +205,7 @@ fn a_service_that_exists_says_where_things_are() {
     let command_line = format!("{exe:?} agent --config {config:?} --data-dir={data:?} --runtime-image {image}");
     fs::write(machine.service_file("command-line"), command_line).unwrap();
 
-    assert_mentions(&machine.install(build, "").succeeds(), "runtime-image in the service's command line overrides");
+    assert_mentions(&machine.install(build, "").succeeds(), "Installed");
     assert_eq!(machine.take_calls(), ["start rke2"]);
     assert_eq!(machine.names(""), ["etc", "opt"]);
     assert_eq!(machine.names("opt/state/agent/images"), [ZST]);

@@ -5,7 +5,7 @@ use std::fs;
 use super::builds::{Build, EXE, PATCHED, ZST};
 use super::machine::Machine;
 use crate::checks::kits::release::{LINUX_RUNTIME, MAIN, Release, kit};
-use crate::support::{Containerd, Sandbox};
+use crate::support::{Containerd, Sandbox, write};
 
 const ARCHIVE: &str = "rke2-windows-ltsc2022-amd64-images.tar.zst";
 
@@ -29,7 +29,12 @@ fn a_kit_is_verified_and_installed_with_no_network() {
 
     let machine = Machine::new();
     machine.write("rke2/agent/images/rke2-windows-ltsc2022-amd64-images.tar.gz", "the release before");
+    let stale = machine.runtime_dir(&PATCHED).join("bin/host-local.exe");
+    write(&stale, "from before the tag moved");
+    write(&machine.runtime_dir(&PATCHED).join("charts/none"), "");
+    write(&machine.runtime_dir(&PATCHED).join(".extracted"), "");
     machine.install(&Build::at(far.path("kit/windows-ltsc2022")), "-WindowsBuild 20348").succeeds();
+    assert!(fs::read(stale).unwrap().starts_with(b"MZ"));
     machine.wait_for_agent(&PATCHED);
     assert_eq!(machine.names("rke2/agent/images"), ["rke2-windows-ltsc2022-amd64-images.tar.gz.before", ARCHIVE]);
 }

@@ -51,6 +51,11 @@ impl Machine {
         self.path("rke2/data").join(build.value("data_dir"))
     }
 
+    /// The names of the programs in the build's runtime folder.
+    pub fn programs(&self, build: &Build) -> Vec<String> {
+        self.names(&format!("rke2/data/{}/bin", build.value("data_dir")))
+    }
+
     pub fn write(&self, relative: &str, text: &str) {
         write(&self.path(relative), text);
     }
@@ -80,6 +85,11 @@ impl Machine {
         names
     }
 
+    /// The archives that the agent reads.
+    pub fn archives(&self) -> Vec<String> {
+        self.names("rke2/agent/images").into_iter().filter(|name| !name.ends_with(".before")).collect()
+    }
+
     /// The digest of every file in the folders that the installer places files in.
     pub fn snapshot(&self) -> BTreeMap<PathBuf, String> {
         let folders = ["usr/bin", "rke2/agent/images", "etc/config.yaml.d"];
@@ -95,9 +105,10 @@ impl Machine {
     /// Runs the installer that lies in the build's folder.
     pub fn install(&self, build: &Build, parameters: &str) -> Process {
         let stable = if parameters.contains("-StableSeconds") { "" } else { "-StableSeconds 0" };
+        let windows = if parameters.contains("-WindowsBuild") { "" } else { "-WindowsBuild 20348" };
         let script = format!(
-            ". $env:STAND_INS; & $env:INSTALLER -Prefix $env:PREFIX -Config $env:CONFIG {stable} {parameters}; \
-             exit $LASTEXITCODE"
+            ". $env:STAND_INS; & $env:INSTALLER -Prefix $env:PREFIX -Config $env:CONFIG {stable} {windows} \
+             {parameters}; exit $LASTEXITCODE"
         );
         // Tests that were started in the background ignore Ctrl-C, and would pass that on.
         let mut pwsh = self.wine.host_command("env");

@@ -63,9 +63,18 @@ Assert-That 'the service runs' ((Get-Service rke2).Status -eq 'Running')
 
 $null = New-Item -ItemType File -Force "$data\agent\etc\cni\10-calico.conf"
 $null = icacls.exe $data /grant '*S-1-5-32-545:(OI)(CI)M'
-Invoke-Installer sound 0 'Users can write to'
-Invoke-Installer sound 0 'Steady: calico-node.exe -felix' '-Repair'
+Invoke-Installer sound 0 'Users could write there'
 Assert-Protected
+
+# A pod's shim runs from the runtime folder, and must outlive every change to that folder.
+$bin = (Get-Item "$data\data\*\bin").FullName
+Copy-Item "$bin\kubelet.exe" "$bin\containerd-shim-runhcs-v1.exe"
+$shim = Start-Process "$bin\containerd-shim-runhcs-v1.exe" -PassThru
+Invoke-Installer sound 0 'To fill'
+Assert-That 'the shim still runs' (-not $shim.HasExited)
+$shim.Kill()
+Invoke-Installer broken 1 'cannot load the dataplane' '-ImagesOnly'
+Invoke-Installer sound 0 'already installed and running'
 
 Invoke-Installer broken 1 'cannot load the dataplane'
 Assert-That 'the sound exe is back' (Test-ExeIs sound)

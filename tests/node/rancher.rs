@@ -5,7 +5,7 @@ use std::fs;
 use serde_json::json;
 
 use super::assert_mentions;
-use super::builds::{CLEAN, PATCHED, ZST};
+use super::builds::{CLEAN, OFFICIAL_ZST, PATCHED, ZST};
 use super::machine::{DeadServer, Machine};
 use crate::support::{Response, Server};
 
@@ -25,12 +25,14 @@ fn ranchers_json_and_the_services_own_variables_are_read() {
 
     set_server(&server.url());
     let output = machine.install(&CLEAN, "").succeeds();
-    assert_mentions(output.split("To place").next().unwrap(), "It will put the official rke2.exe back");
+    assert_mentions(output.lines().last().unwrap(), "It lasts until Rancher puts its own rke2.exe back");
     assert_eq!(machine.names("moved/agent/images"), [ZST]);
     assert_eq!(server.count("GET", "/ping"), 1);
 
-    let output = machine.install(&PATCHED, "-ImagesOnly -WhatIf").succeeds();
-    assert!(output.contains("outlives upgrades") && !output.contains("official rke2.exe"), "{output}");
+    // Rancher's exe will need its archive, even after another official release.
+    machine.write(&format!("moved/agent/images/{OFFICIAL_ZST}"), "official");
+    let plan = machine.install(&PATCHED.as_release(OFFICIAL_ZST), "-WhatIf").succeeds();
+    assert!(plan.contains("ltsc2022-amd64-images_") && !plan.contains(OFFICIAL_ZST), "{plan}");
 }
 
 #[test]
@@ -68,16 +70,6 @@ fn rollback_takes_the_exe_that_rancher_put_back_and_is_not_stopped_by_a_damaged_
     machine.write("etc/config.yaml", &format!("{{data-dir: {:?}, debug: [", machine.path("rke2")));
 
     machine.install(&CLEAN, "-CollectLogs").succeeds();
-    assert!(!machine.install(&CLEAN, "-Rollback").succeeds().contains("WARNING"));
+    machine.install(&CLEAN, "-Rollback").succeeds();
     assert_eq!(machine.snapshot(), before);
-}
-
-#[test]
-#[ignore = "needs PowerShell and Wine: run scripts/test"]
-fn rollback_warns_of_a_drop_in_that_remains() {
-    let machine = Machine::running(&CLEAN);
-    for build in [&*PATCHED, &*CLEAN] {
-        machine.install(build, "-ImagesOnly -NoWait").succeeds();
-    }
-    assert_mentions(&machine.install(&CLEAN, "-Rollback").succeeds(), "50-runtime-image.yaml remains");
 }

@@ -3,7 +3,7 @@
 use std::fs;
 
 use super::assert_mentions;
-use super::builds::{CLEAN, EXE_ONLY, PATCHED, PATCHED_AGAIN, ZST};
+use super::builds::{CLEAN, EXE_ONLY, OFFICIAL_ZST, PATCHED, PATCHED_AGAIN, ZST};
 use super::machine::{Leftover, Machine};
 use super::wine::signal;
 use crate::support::wait_until;
@@ -114,21 +114,19 @@ fn undoing_a_killed_install_keeps_what_the_operator_has_placed_since() {
 
 #[test]
 #[ignore = "needs PowerShell and Wine: run scripts/test"]
-fn only_repair_ends_a_shim_and_only_in_the_half_extracted_folder() {
-    let (old, new) = (&*CLEAN, &*PATCHED);
-    let machine = Machine::running(old);
-    let shims = [old, new].map(|build| machine.runtime_dir(build).join("bin/containerd-shim-runhcs-v1.exe"));
-    let running = shims.clone().map(Leftover::at);
+fn a_half_extracted_folder_is_cleared_and_its_shim_goes_on_running() {
+    let machine = Machine::running(&CLEAN);
+    let release = PATCHED.as_release(OFFICIAL_ZST);
+    let shim = Leftover::at(machine.runtime_dir(&PATCHED).join("bin/containerd-shim-runhcs-v1.exe"));
+    assert_mentions(&machine.install(&release, "").succeeds(), "To clear: ");
+    assert!(shim.is_running());
 
-    machine.install(new, "").fails_with("run this with -Repair");
-    assert_mentions(&machine.install(old, "-Repair").succeeds(), "already installed");
-    assert_eq!(running.each_ref().map(Leftover::is_running), [true, true]);
-    assert!(machine.take_calls().is_empty());
-
-    machine.install(new, "-Repair").succeeds();
-    assert_eq!(running.each_ref().map(Leftover::is_running), [true, false]);
-    assert_eq!(shims.map(|path| path.exists()), [true, false]);
-    machine.wait_for_agent(new);
+    // This build.json lists no programs, so only the operator can know of the damage. A repair keeps the way back.
+    fs::remove_file(machine.runtime_dir(&PATCHED).join("bin/host-local.exe")).unwrap();
+    assert_mentions(&machine.install(&release, "-Repair").succeeds(), "Not checked: the content of the programs");
+    assert_eq!(machine.programs(&PATCHED), ["host-local.exe"]);
+    assert_mentions(&machine.install(&release, "-Rollback").succeeds(), "Steady: the rke2 service");
+    machine.assert_exe_is_from(&CLEAN);
 }
 
 #[test]

@@ -1,15 +1,13 @@
-//! Going from one release to the next: RKE2's official ones, and the installer's own.
+//! Going from one official release to the next, and back to one.
 
 use std::fs;
 
-use serde_json::{Value, json};
-
-use super::builds::{CLEAN, EXE, PATCHED, PATCHED_AGAIN, ZST};
+use super::assert_mentions;
+use super::builds::{CLEAN, EXE, OFFICIAL_ZST, PATCHED, PATCHED_AGAIN, RELEASED, SOUND, ZST};
 use super::machine::Machine;
-use crate::support::sha256;
+use crate::support::write;
 
 const IMAGES: &str = "rke2/agent/images";
-const OFFICIAL_ZST: &str = "rke2-windows-ltsc2022-amd64-images.tar.zst";
 const OFFICIAL_GZ: &str = "rke2-windows-ltsc2022-amd64-images.tar.gz";
 
 #[test]
@@ -24,7 +22,7 @@ fn a_kits_release_retires_the_archive_of_the_release_before_it() {
     let before = machine.snapshot();
 
     let release = PATCHED.as_release(OFFICIAL_ZST);
-    machine.install(&release, "-WindowsBuild 20348").succeeds();
+    machine.install(&release, "").succeeds();
     machine.wait_for_agent(&PATCHED);
     let retired = [ZST, OFFICIAL_GZ].map(|name| format!("{name}.before"));
     assert_eq!(machine.names(IMAGES), [&retired[0], &retired[1], OFFICIAL_ZST, "site.tar"]);
@@ -33,45 +31,50 @@ fn a_kits_release_retires_the_archive_of_the_release_before_it() {
     assert_eq!(machine.snapshot(), before);
 }
 
-/// A node on which an installer with version 1 records replaced CLEAN's exe with PATCHED's, and placed its archive.
-fn machine_with_records(journal: &str) -> Machine {
+#[test]
+#[ignore = "needs PowerShell and Wine: run scripts/test"]
+fn the_official_archive_stays_and_one_step_leads_back_past_any_number_of_builds() {
     let machine = Machine::new();
-    let (exe, archive) = (machine.exe(), machine.path(IMAGES).join(ZST));
-    let backup = exe.with_added_extension("before-20260101-120000-000");
-    machine.add_archive(&PATCHED.file(ZST));
-    fs::create_dir_all(machine.path("usr/bin")).unwrap();
-    fs::copy(CLEAN.file(EXE), &backup).unwrap();
-    fs::copy(PATCHED.file(EXE), &exe).unwrap();
-    let command_line = format!("{exe:?} agent --config {:?}", machine.path("etc/config.yaml"));
-    fs::write(machine.service_file("command-line"), command_line).unwrap();
-
-    let placed = |path| json!({"Path": path, "Sha256": sha256(fs::read(path).unwrap())});
-    let change = |path, backup: Value| {
-        let sum = &placed(path)["Sha256"];
-        json!({"Path": path, "Source": "D:\\gone", "Sha256": sum, "Backup": backup, "WasOurs": false})
-    };
-    let changes = [change(&exe, json!(backup)), change(&archive, Value::Null)];
-    let record =
-        json!({"Version": "v1", "Changes": changes, "PlacedBefore": [], "NewService": false, "WasRunning": false});
-    machine.write(&format!("rke2/installer/{journal}"), &record.to_string());
-    if journal == "last.json" {
-        machine.write("rke2/installer/placed.json", &json!({"Files": [placed(&exe), placed(&archive)]}).to_string());
+    write(&machine.exe(), fs::read(PATCHED.file(EXE)).unwrap());
+    machine.install(&CLEAN, "-RestoreOfficial").fails_with("no official rke2.exe");
+    machine.install(&RELEASED.as_release(OFFICIAL_ZST), "").succeeds();
+    let official = fs::read(RELEASED.file(ZST)).unwrap();
+    machine.install(&SOUND, "-ImagesOnly -NoWait").succeeds();
+    for build in [&*PATCHED, &*PATCHED_AGAIN, &*CLEAN] {
+        machine.install(&build.for_ltsc2022(), "-NoWait").succeeds();
+        assert!(fs::read(machine.path(IMAGES).join(OFFICIAL_ZST)).unwrap() == official);
     }
-    machine
+    // A build that was copied by hand is kept too, and is not taken for the release.
+    write(&machine.exe(), fs::read(PATCHED.file(EXE)).unwrap());
+    machine.install(&CLEAN, "-NoWait").succeeds();
+
+    let alone = CLEAN.without(&["build.json", "sha256sum-amd64.txt"]);
+    assert_mentions(&machine.install(&alone, "-RestoreOfficial").succeeds(), "the official release v1.34.2-rke2r1.");
+    machine.assert_exe_is_from(&RELEASED);
+    assert_eq!(machine.archives(), [OFFICIAL_ZST]);
+    assert_eq!(machine.programs(&RELEASED), ["host-local.exe"]);
 }
 
 #[test]
 #[ignore = "needs PowerShell and Wine: run scripts/test"]
-fn version_1_records_are_rolled_back_and_built_on() {
-    for journal in ["last.json", "pending.json"] {
-        let machine = machine_with_records(journal);
-        machine.install(&PATCHED_AGAIN, "-Rollback").succeeds();
-        machine.assert_exe_is_from(&CLEAN);
-        assert!(machine.names(IMAGES).is_empty());
-    }
+fn a_kits_workloads_are_checked_and_replace_those_of_the_kit_before() {
+    const FIRST: &str = "rke2-windows-ltsc2022-amd64-workloads.tar.zst";
+    const SECOND: &str = "rke2-windows-ltsc2022-amd64-workloads.part2.tar.zst";
+    let machine = Machine::new();
+    machine.write(&format!("{IMAGES}/{SECOND}"), "of the kit before");
+    let kit = RELEASED.as_release(OFFICIAL_ZST).with(FIRST, "workloads");
+    machine.install(&kit.without(&[FIRST]), "").fails_with(&format!("{FIRST} is not in"));
 
-    // The archive is retired only because placed.json says that it is the installer's own.
-    let machine = machine_with_records("last.json");
-    machine.install(&PATCHED_AGAIN.as_release(OFFICIAL_ZST), "-WindowsBuild 20348").succeeds();
-    assert_eq!(machine.names(IMAGES), [&format!("{ZST}.before"), OFFICIAL_ZST]);
+    let failure = format!("Failed to process image event: failed to import C:\\images\\{FIRST}: no room");
+    machine.set_events(&[&failure]);
+    machine.install(&kit, "").fails_with(&format!("containerd could not import {FIRST}"));
+    machine.install(&kit, "-NoWait").succeeds();
+    machine.wait_for_agent(&RELEASED);
+    machine.set_events(&[&format!("old: {failure}"), "old: Starting rke2 agent v1.34.2+rke2r1"]);
+    machine.install(&kit, "").succeeds();
+    machine.set_events(&["old: Starting rke2 agent v1.34.2+rke2r1", &format!("old: {failure}")]);
+    machine.install(&kit, "").fails_with("was in place already");
+    assert_eq!(machine.archives(), [OFFICIAL_ZST, FIRST]);
+    machine.install(&CLEAN, "-NoWait").succeeds();
+    assert_eq!(machine.archives(), [ZST, OFFICIAL_ZST, FIRST]);
 }

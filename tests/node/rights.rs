@@ -7,8 +7,8 @@ use super::assert_mentions;
 use super::builds::CLEAN;
 use super::machine::{DeadServer, Machine};
 
-fn is_protected(machine: &Machine) -> bool {
-    fs::metadata(machine.path("rke2")).unwrap().permissions().mode() & 0o777 == 0o700
+fn is_protected(machine: &Machine, path: &str) -> bool {
+    fs::metadata(machine.path(path)).unwrap().permissions().mode() & 0o777 == 0o700
 }
 
 #[test]
@@ -21,41 +21,28 @@ fn a_new_data_folder_is_protected_or_is_not_made() {
     assert_eq!(machine.names(""), ["etc"]);
 
     fs::remove_file(machine.service_file("no-acl")).unwrap();
-    assert!(!machine.install(&CLEAN, "-NoWait").succeeds().contains("WARNING"));
-    assert!(is_protected(&machine));
+    assert_mentions(&machine.install(&CLEAN, "-NoWait").succeeds(), "Placed v1.34.2");
+    assert!(is_protected(&machine, "rke2"));
     let sddl = fs::read_to_string(machine.service_file("sddl")).unwrap();
     assert_eq!(sddl, "O:BAD:P(A;OICI;FA;;;SY)(A;OICI;FA;;;BA)");
 }
 
 #[test]
 #[ignore = "needs PowerShell and Wine: run scripts/test"]
-fn an_open_data_folder_is_warned_of_until_repair_mends_it() {
-    let machine = Machine::new();
-    fs::create_dir(machine.path("rke2")).unwrap();
-    fs::set_permissions(machine.path("rke2"), fs::Permissions::from_mode(0o755)).unwrap();
-    // Authenticated Users can only read there, and so are not named.
-    assert_mentions(&machine.install(&CLEAN, "").succeeds(), "WARNING: Users can write to");
-    machine.install(&CLEAN, "-Repair -WhatIf").succeeds();
-    assert!(!is_protected(&machine));
-    machine.take_calls();
-
-    assert_mentions(&machine.install(&CLEAN, "-Repair").succeeds(), "to SYSTEM and Administrators");
-    assert!(is_protected(&machine) && machine.take_calls().is_empty());
-}
-
-#[test]
-#[ignore = "needs PowerShell and Wine: run scripts/test"]
-fn the_rights_are_mended_with_the_server_down_and_an_older_agents_runtime_can_stay() {
-    let (machine, dead) = (Machine::running(&CLEAN), DeadServer::new());
+fn every_install_mends_an_open_data_folder_even_one_that_is_then_refused() {
+    let (machine, dead) = (Machine::new(), DeadServer::new());
+    machine.write("rke2/data/v1/bin/kubelet.exe", "");
     let open = || fs::set_permissions(machine.path("rke2"), fs::Permissions::from_mode(0o755)).unwrap();
-    fs::remove_file(machine.runtime_dir(&CLEAN).join(".extracted")).unwrap();
-    machine.name_server(&dead.url);
     open();
-    machine.install(&CLEAN, "-Repair").fails_with("cannot be reached");
-    assert!(is_protected(&machine));
+    machine.install(&CLEAN, "-WhatIf").succeeds();
+    assert!(!is_protected(&machine, "rke2"));
+
+    machine.name_server(&dead.url);
+    // Authenticated Users can only read there, and so are not named.
+    assert_mentions(&machine.install(&CLEAN, "").fails_with("cannot be reached"), "Administrators. Users could write");
+    assert!(is_protected(&machine, "rke2") && is_protected(&machine, "rke2/data/v1/bin/kubelet.exe"));
 
     open();
-    assert_mentions(&machine.install(&CLEAN, "-WhatIf").succeeds(), "with -FixRights");
     machine.install(&CLEAN, "-FixRights").succeeds();
-    assert!(is_protected(&machine) && machine.runtime_dir(&CLEAN).exists() && machine.take_calls().is_empty());
+    assert!(is_protected(&machine, "rke2") && machine.take_calls().is_empty());
 }

@@ -1,8 +1,8 @@
 # Stands in for Windows' calls about services, processes, the event log and access rights, and for nothing else.
 #
 # The service lives in the folder $env:SERVICE_STATE, so that it outlasts one run of the installer. Its command line
-# really runs, under Wine. A test injects a fault by creating a file there: `deaf`, `idle`, `power-cut` or
-# `no-acl`. The file `environment` holds the service's own variables, and `crashed` is a crash in the System log.
+# really runs, under Wine. A test injects a fault by creating a file there: `deaf`, `idle`, `power-cut`, `no-acl`
+# or `no-Containers`. The file `environment` holds the service's own variables, and `crashed` is a crash in the System log.
 # The lines of `events` take the place of the agent's log, and are always new unless they start with `old: `.
 
 function Test-State($Name) { [IO.File]::Exists("$env:SERVICE_STATE/$Name") }
@@ -74,6 +74,18 @@ function Get-ItemProperty {
     if (Test-State environment) { [pscustomobject]@{ Environment = (Read-State environment) -split '\n' } }
     elseif (Test-State command-line) { [pscustomobject]@{ Start = 2 } }
 }
+
+function New-ItemProperty($LiteralPath, $Name, $PropertyType, $Value, [switch] $Force) {
+    if ("$Name $PropertyType $Force" -ne 'Environment MultiString True') { throw "unexpected value: $Name $PropertyType" }
+    [IO.File]::WriteAllText("$env:SERVICE_STATE/environment", $Value -join "`n")
+}
+
+function Remove-ItemProperty {
+    [CmdletBinding()] param($LiteralPath, $Name)
+    Remove-State $Name.ToLower()
+}
+
+function Get-WindowsFeature($Name) { @{ InstallState = if (Test-State "no-$Name") { 'Available' } else { 'Installed' } } }
 
 # Newest first, and with no Message. The agent's last words get the ID that RKE2 gives to a fatal line.
 function Get-WinEvent {

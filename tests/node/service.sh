@@ -4,7 +4,10 @@ state=$1
 shift
 exec </dev/null >>"$state/log" 2>&1
 if [ -e "$state/environment" ]; then
-    while read -r pair || [ -n "$pair" ]; do export "${pair?}"; done <"$state/environment"
+    while read -r pair || [ -n "$pair" ]; do
+        # Windows' PATH is of no use to this shell.
+        [ "${pair%%=*}" = PATH ] || export "${pair?}"
+    done <"$state/environment"
 fi
 if [ -e "$state/idle" ]; then
     sleep 600 &

@@ -3,6 +3,7 @@
 mod earlier;
 mod ingredients;
 mod linux;
+mod programs;
 mod readme;
 mod release;
 mod windows;

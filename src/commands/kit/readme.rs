@@ -66,13 +66,6 @@ fn windows(kit: &KitRecord, text: &mut String) -> fmt::Result {
         let folder = format!("windows-{build}");
         writeln!(text, "\nOn Windows {build}:\n")?;
         writeln!(text, "    powershell -ExecutionPolicy Bypass -File .\\{folder}\\{INSTALLER}")?;
-        if kit.images.keys().any(|archive| archive.starts_with(&folder) && archive.contains("workloads")) {
-            writeln!(
-                text,
-                "    Copy-Item .\\{folder}\\*-workloads*.tar.zst C:\\var\\lib\\rancher\\rke2\\agent\\images"
-            )?;
-            writeln!(text, "    Restart-Service rke2")?;
-        }
     }
     Ok(())
 }

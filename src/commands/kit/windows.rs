@@ -1,5 +1,6 @@
 //! A kit's `windows-<build>` folders, each of which the node's installer takes as it takes a build.
 
+use super::programs::programs_of;
 use super::release::ReleaseFiles;
 use super::workloads::Workloads;
 use super::writer::{KitWriter, load_archive, unpacked};
@@ -22,6 +23,7 @@ type Pick<'a> = (&'a ReleaseFiles<'a>, String);
 pub(super) struct WindowsPlan<'a> {
     pub build: WindowsBuild,
     exe: Pick<'a>,
+    is_official: bool,
     /// A fork's archive goes first. The official one adds only what that lacks.
     archives: Vec<Pick<'a>>,
 }
@@ -56,7 +58,7 @@ impl<'a> WindowsPlan<'a> {
         }
         let exe = (source, EXE.to_owned());
         if let Some(whole) = fork.and_then(|fork| own(fork, &stem)) {
-            return Ok(Self { build, exe, archives: vec![whole] });
+            return Ok(Self { build, exe, is_official: false, archives: vec![whole] });
         }
         let Some(released) = own(official, &stem) else {
             return Err(official
@@ -65,7 +67,8 @@ impl<'a> WindowsPlan<'a> {
         };
         // A build for no particular Windows has no pause image.
         let runtime_only = fork.and_then(|fork| own(fork, &archive_stem(None)));
-        Ok(Self { build, exe, archives: runtime_only.into_iter().chain([released]).collect() })
+        let archives = runtime_only.into_iter().chain([released]).collect();
+        Ok(Self { build, exe, is_official: fork.is_none(), archives })
     }
 
     pub fn fetch(&self) -> Result<WindowsFiles> {
@@ -86,16 +89,19 @@ impl<'a> WindowsPlan<'a> {
             loaded.append(&mut load_archive(session, name, archive)?);
         }
         let archive = format!("{}.tar.zst", archive_stem(Some(self.build)));
+        let images = unpacked(session, &for_agent(&agent, &loaded)?, &nodes)?;
+        let programs = images.first().map(|runtime| programs_of(&runtime.tree.images[runtime.chosen])).transpose()?;
         // The installer takes this archive only whole.
-        writer.archives(&unpacked(session, &for_agent(&agent, &loaded)?, &nodes)?, None, |_| {
-            format!("{folder}/{archive}")
-        })?;
+        writer.archives(&images, None, |_| format!("{folder}/{archive}"))?;
         writer.archives(&workloads.pull_for(session, &nodes)?, writer.split, |part| {
             let part = part.map(|part| format!(".{part}")).unwrap_or_default();
             format!("{folder}/rke2-windows-{}-amd64-workloads{part}.tar.zst", self.build.name)
         })?;
 
-        let report = serde_json::json!({ "format": 1, "version": version, "runtime_image": runtime, "artifacts": [EXE, archive] });
+        let report = serde_json::json!({
+            "format": 1, "version": version, "runtime_image": runtime, "artifacts": [EXE, archive],
+            "official": self.is_official, "image_files": programs,
+        });
         writer.file(&format!("{folder}/{EXE}"), &files.exe)?;
         writer.file(&format!("{folder}/{}", artifact::REPORT), pretty_json(&report)?)?;
         writer.file(&format!("{folder}/{}", artifact::INSTALLER), installer::script())?;
@@ -104,7 +110,7 @@ impl<'a> WindowsPlan<'a> {
     }
 }
 
-/// One runtime image, the other images, and the pause image once more if the agent asks for it by another name.
+/// One runtime image, then the other images, and the pause image once more if the agent asks for it by another name.
 ///
 /// The pause image keeps its first name too, because nodes may have that one in `pause-image`.
 fn for_agent<'l>(agent: &Agent, loaded: &'l [Loaded]) -> Result<Vec<(ImageName, &'l Loaded)>> {

@@ -30,6 +30,11 @@ fn a_forks_build_takes_the_place_of_the_official_one() {
         (true, 0)
     );
 
+    // The installer keeps the official files beside a fork's, and compares the programs with this list.
+    let record = sandbox.path("kit/windows-ltsc2022/build.json");
+    let record: serde_json::Value = serde_json::from_slice(&fs::read(record).unwrap()).unwrap();
+    assert!(record["official"] == false && record["image_files"].to_string().contains("bin/kubelet.exe"), "{record}");
+
     // A build for no particular Windows borrows the release's pause image.
     fork("bare", "rke2-images.windows-amd64.tar.zst", &[runtime()]);
     kit(&sandbox, &server, SITE, "--with bare").exits(2).says(&["--windows"]);

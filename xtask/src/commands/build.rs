@@ -94,21 +94,19 @@ fn summary(Built { report, folder, changed, .. }: &Built) -> String {
 fn node_steps(plan: &Plan) -> String {
     let ending_in = |suffix: &'static str| plan.artifacts.iter().filter(move |name| name.ends_with(suffix));
     let archives: Vec<&String> = ending_in(".tar.zst").collect();
-    let exe = ending_in(".exe").next();
+    let Some(exe) = ending_in(".exe").next() else {
+        // A drop-in that is copied by hand would keep this image under every later exe.
+        return "  Copy the whole folder there and run .\\Install-Rke2Build.ps1 -ImagesOnly\n".into();
+    };
     let archive = match archives.as_slice() {
         [] => None,
         [only] => Some((*only).clone()),
         _ => Some("the .tar.zst for its Windows build".into()),
     };
-    let drop_in = ending_in(".yaml").next().filter(|_| exe.is_none());
-    let copies = [
-        (exe.cloned(), r"C:\usr\local\bin\rke2.exe"),
-        (archive, r"C:\var\lib\rancher\rke2\agent\images\"),
-        (drop_in.cloned(), r"C:\etc\rancher\rke2\config.yaml.d\"),
-    ];
+    let copies =
+        [(Some(exe.clone()), r"C:\usr\local\bin\rke2.exe"), (archive, r"C:\var\lib\rancher\rke2\agent\images\")];
     format!(
-        "  Copy the whole folder there and run .\\Install-Rke2Build.ps1{}, or stop the service and copy\n{}{}",
-        if exe.is_none() { " -ImagesOnly" } else { "" },
+        "  Copy the whole folder there and run .\\Install-Rke2Build.ps1, or stop the service and copy\n{}{}",
         table(copies.into_iter().filter_map(|(file, place)| Some([format!("  {}", file?), format!("to {place}")]))),
         needed_image(plan),
     )
