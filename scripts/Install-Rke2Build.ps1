@@ -74,6 +74,7 @@ $ServiceKey = "HKLM:\SYSTEM\CurrentControlSet\Services\$ServiceName"
 $ExeName = 'rke2-windows-amd64.exe'
 $RuntimeDropInName = '50-runtime-image.yaml'
 $WindowsNames = @{ 17763 = '1809'; 20348 = 'ltsc2022'; 26100 = '2025' }
+$SecretPatterns = [IO.File]::ReadAllText("$PSScriptRoot/installer/secret-patterns.txt")
 
 . "$PSScriptRoot/installer/files.ps1"
 . "$PSScriptRoot/installer/build.ps1"

@@ -36,14 +36,19 @@ function Get-Secrets($Node) {
         Sort-Object Length -Descending
 }
 
+function Hide-Match($Found) {
+    $secret = $Found.Groups['secret']
+    if (-not $secret.Success) { return $Found.Value }
+    $start = $secret.Index - $Found.Index
+    $Found.Value.Remove($start, $secret.Length).Insert($start, $Removed)
+}
+
 function Hide-Secrets($Node, [string] $Text) {
     foreach ($secret in Get-Secrets $Node) { $Text = $Text.Replace($secret, $Removed) }
-    $Text = $Text -replace 'K10[0-9a-f]{64}::[^\s"\\]+', $Removed
-    # A password may hold a slash. What follows the @ of an image's name is its digest.
-    $Text = $Text -replace '(://|_PROXY=(?!\w+://))(?:[^/\s":]*:[^\s"]*|[^/\s"]+)@(?!sha256:)', "`$1$Removed@"
-    $Text = $Text -replace '(\s"?--?(?:t|token|agent-token)"?[= ]+|\b(?:Bearer|Basic) )(?:"[^"]*"|[^\s"]+)', "`$1$Removed"
-    # Go prints a field as Password:X. With a space after the colon, it is an error's cause that follows.
-    $Text -replace '((?:token|password|secret|access[-_]?key|(?-i:\bAuth))(?:=|:|\\?":\s*))(?:\\?"[^"\r\n]*"|[^\s"]+)', "`$1$Removed"
+    foreach ($pattern in $SecretPatterns -split '\r?\n\r?\n') {
+        $Text = [regex]::Replace($Text, $pattern, { param($found) Hide-Match $found }, 'IgnoreCase, CultureInvariant, IgnorePatternWhitespace')
+    }
+    $Text
 }
 
 # What follows a further key in a public value was pasted there, and may be a secret.

@@ -1,8 +1,55 @@
 //! Keeping secrets out of messages and reports.
 
 use std::fmt::Display;
+use std::ops::Range;
+
+use regex::{Regex, RegexBuilder};
 
 const HIDDEN: &str = "[redacted]";
+const REMOVED: &str = "<removed>";
+/// The installer uses these too. The top of the file explains them.
+pub(crate) const PATTERNS: &str = include_str!("../../scripts/installer/secret-patterns.txt");
+
+/// Finds secrets in text that another program wrote, where their values are not known.
+pub(crate) struct SecretPatterns(Vec<Regex>);
+
+impl SecretPatterns {
+    pub fn new() -> Result<Self, regex::Error> {
+        let compiled = PATTERNS
+            .split("\n\n")
+            .map(|text| RegexBuilder::new(text).case_insensitive(true).ignore_whitespace(true).build());
+        compiled.collect::<Result<_, _>>().map(Self)
+    }
+
+    /// The text as one line, without its secrets. A line break may stand for a space, or may have cut a word in two.
+    pub fn remove_from(&self, text: &str) -> String {
+        let spaced = text.replace('\n', " ");
+        let mut is_secret = vec![false; text.len()];
+        for span in self.spans(&spaced) {
+            is_secret[span].fill(true);
+        }
+        let places: Vec<usize> =
+            text.bytes().enumerate().filter(|(_, byte)| *byte != b'\n').map(|(place, _)| place).collect();
+        for span in self.spans(&text.replace('\n', "")) {
+            is_secret[places[span.start]..=places[span.end - 1]].fill(true);
+        }
+
+        let mut shown = String::new();
+        for (place, character) in spaced.char_indices() {
+            if !is_secret[place] {
+                shown.push(character);
+            } else if !shown.ends_with(REMOVED) {
+                shown.push_str(REMOVED);
+            }
+        }
+        shown
+    }
+
+    fn spans(&self, text: &str) -> Vec<Range<usize>> {
+        let found = self.0.iter().flat_map(|pattern| pattern.captures_iter(text));
+        found.filter_map(|groups| Some(groups.name("secret")?.range())).filter(|span| !span.is_empty()).collect()
+    }
+}
 
 pub(crate) fn redact(text: &str, secrets: &[impl AsRef<str>]) -> String {
     let secrets = secrets.iter().map(AsRef::as_ref).filter(|secret| !secret.is_empty());

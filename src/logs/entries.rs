@@ -9,7 +9,7 @@ use regex::Regex;
 
 use super::moment::{DATED, KLOG, Moment};
 use crate::Result;
-use crate::base::secret::hide_queries;
+use crate::base::secret::SecretPatterns;
 
 const QUOTE_LENGTH: usize = 400;
 
@@ -49,7 +49,7 @@ pub(super) struct Layouts {
     entry_time: Regex,
     time: Regex,
     fatal: Regex,
-    secret: Regex,
+    pub secrets: SecretPatterns,
 }
 
 impl Layouts {
@@ -66,12 +66,6 @@ impl Layouts {
             // Its events for a panic and for a fatal line have these IDs.
             "(?:InstanceId|EventID| Id) +: 1?[34] |Event ID '?1?[34]'? (?:in|from) [Ss]ource '?rke2",
         ];
-        let secrets = [
-            r#"K10[0-9a-f]*::[^ "]+|(://)[^/ "]+@"#,
-            r#"((?i:token|password|secret|access[-_]?key)=)(?:\\?"[^"]*"|[^ "]+)"#,
-            // A short word after a space belongs to a sentence, as in "--token is required".
-            r#"(--token )[^ "]{3,}|(token )[^ "]{16,}"#,
-        ];
         Ok(Self {
             wrapping: Regex::new(r"(?m)\x1b\[[0-9;]*m|^[0-9T:.+Z-]{20,40} std(?:out|err) [FP] |^[!-~]{1,200}\.exe : ")?,
             start: Regex::new(&format!("^(?:{})", starts.join("|")))?,
@@ -80,15 +74,16 @@ impl Layouts {
             time: Regex::new(&format!("{KLOG}|{DATED}"))?,
             entry_time: Regex::new(&format!(r#"^{KLOG}|(?:^(?:.{{0,40}}?[\t "])??|time="|Time[A-Za-z]* *: ){DATED}"#))?,
             fatal: Regex::new(&fatal.join("|"))?,
-            secret: Regex::new(&secrets.join("|"))?,
+            secrets: SecretPatterns::new()?,
         })
     }
 
     pub fn read(&self, text: &str, part: Option<&str>) -> Log {
         let (mut entries, is_export) = self.split(&self.wrapping.replace_all(text, ""));
         for entry in &mut entries {
-            entry.time = self.time_in(&entry.beside).or_else(|| self.time_in(&entry.text));
-            entry.is_fatal = self.fatal.is_match(&entry.text);
+            let text = entry.text.replace('\n', " ");
+            entry.time = self.time_in(&entry.beside).or_else(|| self.time_in(&text));
+            entry.is_fatal = self.fatal.is_match(&text);
         }
         let times: Vec<_> = entries.iter().filter_map(|entry| entry.time).collect();
         let direction: i64 = times.windows(2).map(|pair| pair[1].seconds_after(pair[0]).signum()).sum();
@@ -137,7 +132,7 @@ impl Layouts {
         Moment::parse(self.time.find(self.entry_time.find(text)?.as_str())?.as_str())
     }
 
-    /// The entry's words from a place in the packed text on, cut short and without tokens.
+    /// The entry's words from a place in the packed text on, cut short and without secrets.
     pub fn quote(&self, entry: &LogEntry, from: usize) -> String {
         let (mut start, mut packed) = (0, entry.span.start);
         for (index, character) in entry.text.char_indices().filter(|(_, character)| !character.is_whitespace()) {
@@ -149,8 +144,8 @@ impl Layouts {
         }
         // In a list, a long apology for the missing message file comes first.
         let text = &entry.text[start..];
-        let text = text.split_once("ReplacementStrings : ").map_or(text, |(_, strings)| strings);
-        let text = hide_queries(self.secret.replace_all(text.trim(), "$1$2$3$4<removed>"));
+        let text = text.split_once("ReplacementStrings :").map_or(text, |(_, strings)| strings);
+        let text = self.secrets.remove_from(text.trim());
         match text.char_indices().nth(QUOTE_LENGTH) {
             Some((end, _)) => format!("{}...", &text[..end]),
             None => text,
@@ -163,7 +158,7 @@ impl LogEntry {
         let length: usize = line.split_whitespace().map(str::len).sum();
         self.line_ends.push(self.line_ends.last().unwrap_or(&0) + length);
         self.text.push_str(line.trim());
-        self.text.push(' ');
+        self.text.push('\n');
     }
 
     /// The message around some of this entry's words. Bare lines were joined only in case they were wrapped, so there

@@ -109,7 +109,7 @@ impl<'a> LogJudge<'a> {
         }
         let progress = sign.over.as_ref().and_then(|over| self.latest_progress(over));
         for (cause, places) in by_cause {
-            let cause = String::from_utf8_lossy(&cause);
+            let cause = self.layouts.secrets.remove_from(&String::from_utf8_lossy(&cause));
             let (old, current) = split_at_start(places, start);
             let is_over = |last: &Passage| progress.as_ref().is_some_and(|progress| last.is_before(progress));
             let is_fault = match sign.in_a_loop {
@@ -174,7 +174,8 @@ impl<'a> LogJudge<'a> {
         // A loop repeats one line with other numbers in it. The latest stands for the rest.
         let mut by_words = BTreeMap::new();
         for place in &current {
-            by_words.insert(quote(place).replace(|c: char| c.is_ascii_digit(), ""), place);
+            let words: Vec<u8> = place.text().iter().copied().filter(|byte| !byte.is_ascii_digit()).collect();
+            by_words.insert(words, place);
         }
         for place in by_words.into_values() {
             let cause = format!("a fatal line in {} is not known here: {}", name_of(place), quote(place));

@@ -1,5 +1,7 @@
 //! The node's installer, which is written as several files and shipped as one.
 
+use crate::base::secret;
+
 macro_rules! embed {
     ($($name:literal)*) => { &[$(($name, include_str!(concat!("../../scripts/installer/", $name, ".ps1"))),)*] };
 }
@@ -12,7 +14,9 @@ const PARTS: &[(&str, &str)] = embed![
 
 /// `Install-Rke2Build.ps1`, with each part in place of the line that loads it.
 pub(crate) fn script() -> Vec<u8> {
-    let mut script = MAIN.to_owned();
+    let patterns = format!("@'\n{}'@", secret::PATTERNS);
+    let mut script =
+        MAIN.replace(r#"[IO.File]::ReadAllText("$PSScriptRoot/installer/secret-patterns.txt")"#, &patterns);
     for (name, text) in PARTS {
         script = script.replace(&format!(". \"$PSScriptRoot/installer/{name}.ps1\""), text);
     }

@@ -16,13 +16,22 @@ pub fn doctor(log: impl AsRef<[u8]>) -> Report {
     Site::empty().file("rke2.log", log).report(&["doctor", "--log", "rke2.log"])
 }
 
+/// What the installer collects on a node whose name is this number.
+fn collected(node: usize, events: &str) -> Vec<u8> {
+    utf16(&format!("rke2-xtask node logs, format 1\n==> versions <==\nnode: {node}\n==> log: events <==\n{events}"))
+}
+
+fn wrapped(message: &str, width: usize) -> String {
+    let lines: Vec<_> = message.as_bytes().chunks(width).map(String::from_utf8_lossy).collect();
+    lines.join("\n      ")
+}
+
 /// Each message is a file of its own node, so that one run judges them all and none bears on another.
 #[track_caller]
 fn assert_each_is_explained(layout: impl Fn(&str) -> String) {
     let mut site = Site::empty();
     for (number, [.., message]) in messages().into_iter().enumerate() {
-        let head = format!("rke2-xtask node logs, format 1\n==> versions <==\nnode: {number}\n==> log: events <==\n");
-        site = site.file(&format!("logs/{number}"), utf16(&(head + &layout(message))));
+        site = site.file(&format!("logs/{number}"), collected(number, &layout(message)));
     }
     let report = site.report(&["doctor", "--log", "logs"]);
     for (number, [code, phrase, message]) in messages().into_iter().enumerate() {
@@ -40,10 +49,7 @@ fn each_message_is_explained_as_logrus_writes_it() {
 #[test]
 fn each_message_is_explained_however_it_is_wrapped() {
     for width in [7, 53] {
-        assert_each_is_explained(|message| {
-            let lines: Vec<_> = message.as_bytes().chunks(width).map(String::from_utf8_lossy).collect();
-            format!("{{Starting}}\n{{{}}}\n", lines.join("\n      "))
-        });
+        assert_each_is_explained(|message| format!("{{Starting}}\n{{{}}}\n", wrapped(message, width)));
     }
 }
 
@@ -87,7 +93,7 @@ fn a_fault_is_explained_once_with_its_count() {
 }
 
 #[test]
-fn a_fatal_line_that_is_not_known_is_quoted_without_its_secrets() {
+fn a_fatal_line_that_is_not_known_is_quoted() {
     for line in [
         "time=\"2026-03-02T10:00:05Z\" level=fatal msg=\"the gearbox is missing\"",
         "FATA[0003] the gearbox is missing",
@@ -105,16 +111,44 @@ fn a_fatal_line_that_is_not_known_is_quoted_without_its_secrets() {
     ] {
         doctor(line).only("error log-unexplained", &["the gearbox is missing"]);
     }
-    let report = doctor("FATA[0001] no gearbox at https://me:hush@depot.example for K10ab12::server:hush");
-    assert!(!report.only("error log-unexplained", &["depot.example"]).0.to_string().contains("hush"));
-    for secret in ["token=hush", "--token hush", "Password=hush", "secret=\"be hush\"", "https://a.example/?sig=hush"] {
-        let report = doctor(format!("FATA[0001] --token is no token for a gearbox: {secret} failed"));
-        let report = report.only("error log-unexplained", &["--token is no token for a gearbox", "failed"]);
-        assert!(!report.0.to_string().contains("hush"), "{secret}");
-    }
     // A known fault does not hide an unknown one.
     doctor("level=error msg=\"Felix exited\"\nlevel=fatal msg=\"the gearbox is missing\"")
         .has(&["error log-felix-exited", "error log-unexplained"]);
+}
+
+/// The lines of `secret-lines.txt` that hold a secret, and those that must stay as they are.
+pub fn secret_lines() -> (Vec<&'static str>, Vec<&'static str>) {
+    let lines = include_str!("../secret-lines.txt").lines().filter(|line| !line.is_empty() && !line.starts_with('#'));
+    lines.partition(|line| line.to_lowercase().contains("hush"))
+}
+
+#[test]
+fn a_quoted_line_loses_its_secrets_and_nothing_else() {
+    let (secret, harmless) = secret_lines();
+    let quoted = |lines: &[&str], layout: &dyn Fn(&str) -> String| -> Vec<String> {
+        // A file has at most 20 findings of one code.
+        let mut site = Site::empty();
+        for (number, line) in lines.iter().enumerate() {
+            site = site.file(&format!("logs/{number}"), collected(number, &layout(line)));
+        }
+        let report = site.report(&["doctor", "--log", "logs"]);
+        report.findings().map(|finding| finding["cause"].as_str().unwrap().to_owned()).collect()
+    };
+    let plain = |line: &str| format!("FATA[0001] no gearbox: {line} (twice)");
+    let escaped =
+        |line: &str| format!("time=\"2026-03-02T10:00:05Z\" level=fatal msg={:?}", format!("no gearbox: {line}"));
+    for layout in [&plain as &dyn Fn(&str) -> String, &escaped, &|line| wrapped(&plain(line), 23)] {
+        let causes = quoted(&secret, layout);
+        assert_eq!(causes.len(), secret.len());
+        for cause in causes {
+            assert!(cause.contains("<removed>") && !cause.replace(' ', "").to_lowercase().contains("hush"), "{cause}");
+        }
+    }
+    for cause in quoted(&harmless, &plain) {
+        assert!(!cause.contains("<removed>"), "{cause}");
+    }
+    let report = doctor("failed to get sandbox image \"me:hush@depot.example/pause:1\": failed to pull");
+    report.only("error log-pause-missing", &["named <removed>@depot.example/pause:1"]);
 }
 
 #[test]

@@ -9,7 +9,7 @@ mod inspect;
 pub mod kits;
 mod known_faults;
 mod log_history;
-mod logs;
+pub mod logs;
 mod machine;
 mod nodes;
 mod readers;

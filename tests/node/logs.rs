@@ -9,6 +9,7 @@ use super::assert_mentions;
 use super::builds::CLEAN;
 use super::machine::Machine;
 use super::wine::Process;
+use crate::checks::logs::secret_lines;
 
 #[test]
 #[ignore = "needs PowerShell and Wine: run scripts/test"]
@@ -98,5 +99,23 @@ fn a_secret_is_removed_wherever_it_was_set_and_the_headings_stay() {
     assert!(text.starts_with("rke2-xtask node logs, format 1\r\n==> versions <==") && !text.contains("hush"), "{text}");
     for expected in [kept, "node-ip: 10.0.0.7", "HTTPS_PROXY=http://<removed>@site.invalid"] {
         assert_mentions(&text, expected);
+    }
+}
+
+#[test]
+#[ignore = "needs PowerShell and Wine: run scripts/test"]
+fn the_installer_removes_the_same_secrets_as_doctor() {
+    let (secret, harmless) = secret_lines();
+    let machine = Machine::new();
+    let escaped: Vec<_> = secret.iter().map(|line| format!("msg={line:?}")).collect();
+    machine.write("rke2/agent/logs/kubelet.log", &[secret.join("\n"), escaped.join("\n")].join("\n"));
+    machine.set_events(&harmless);
+
+    machine.install(&CLEAN, "-CollectLogs -LogFile node.txt").succeeds();
+    let text = fs::read_to_string(machine.path("node.txt")).unwrap();
+    assert!(!text.to_lowercase().contains("hush"), "{text}");
+    assert_eq!(text.lines().filter(|line| line.contains("<removed>")).count(), 2 * secret.len(), "{text}");
+    for line in harmless {
+        assert_mentions(&text, line);
     }
 }
