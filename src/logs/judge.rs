@@ -92,24 +92,20 @@ impl<'a> LogJudge<'a> {
     }
 
     fn look_for(&self, sign: &Sign, start: Option<&Passage>, verdict: &mut Explanations) {
-        let mut by_cause: BTreeMap<Vec<u8>, Vec<Passage>> = BTreeMap::new();
+        let mut by_subject: BTreeMap<String, Vec<Passage>> = BTreeMap::new();
         for place in self.timeline.find(&sign.pattern) {
             if verdict.is_explained(&place) {
                 continue;
             }
             verdict.explain(&place);
-            let mut cause = Vec::new();
-            if let Some(groups) = sign.pattern.0.captures(place.text()) {
-                groups.expand(sign.cause.as_bytes(), &mut cause);
-            }
-            by_cause.entry(cause).or_default().push(place);
+            by_subject.entry(sign.pattern.subject(place.text())).or_default().push(place);
         }
-        if by_cause.is_empty() {
+        if by_subject.is_empty() {
             return;
         }
         let progress = sign.over.as_ref().and_then(|over| self.latest_progress(over));
-        for (cause, places) in by_cause {
-            let cause = self.layouts.secrets.remove_from(&String::from_utf8_lossy(&cause));
+        for (subject, places) in by_subject {
+            let cause = sign.cause.replace("$1", &self.layouts.secrets.remove_from(&subject));
             let (old, current) = split_at_start(places, start);
             let is_over = |last: &Passage| progress.as_ref().is_some_and(|progress| last.is_before(progress));
             let is_fault = match sign.in_a_loop {

@@ -66,6 +66,14 @@ impl TryFrom<String> for Pattern {
     }
 }
 
+impl Pattern {
+    /// What its group matches in `text`. Empty if it has none.
+    pub fn subject(&self, text: &[u8]) -> String {
+        let group = self.0.captures(text).and_then(|groups| groups.get(1));
+        group.map(|group| String::from_utf8_lossy(group.as_bytes()).into_owned()).unwrap_or_default()
+    }
+}
+
 impl Signs {
     pub fn known() -> Result<Self> {
         toml::from_str(include_str!("signs.toml")).map_err(Error::new)
