@@ -12,3 +12,4 @@ mod release;
 mod support;
 mod tidy;
 mod upgrade;
+mod workloads;

@@ -3,6 +3,7 @@
 //! Listing reads only those small documents. [`Folder::read`] then reads every other file once. Nothing here judges.
 
 mod archive;
+pub(crate) mod details;
 mod entry;
 mod find;
 mod read;

@@ -5,6 +5,7 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
+use super::details::KitDetails;
 use crate::Result;
 use crate::base::checksums::{Checksums, Line};
 use crate::base::error::{Context, bail};
@@ -36,6 +37,8 @@ pub struct KitRecord {
     pub left_out: Vec<LeftOut>,
     /// The images in each archive.
     pub images: BTreeMap<String, Vec<String>>,
+    #[serde(flatten)]
+    pub details: KitDetails,
     pub has_tool: bool,
     pub is_signed: bool,
     /// What `kit` wrote. The checksum file also lists what people have added.

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Component, Path, PathBuf};
 
+use super::details::{KIT_CHARTS, KIT_FILES};
 use super::records::{self, KIT_CHECKSUMS, KIT_RECORD};
 use super::{Entry, Origin, is_litter, read};
 use crate::base::checksums::{Line, SET_SUFFIX};
@@ -19,20 +20,36 @@ type Positions = BTreeMap<PathBuf, usize>;
 
 /// Tells each entry what the others say of it, and gives what is lost.
 pub(super) fn link(entries: &mut Vec<Entry>) -> Vec<(PathBuf, String)> {
+    let marked: BTreeSet<PathBuf> = entries.iter().filter_map(kit_marked_by).collect();
+    let kits: BTreeSet<PathBuf> = marked.iter().filter(|kit| !is_carried(kit, &marked)).cloned().collect();
+    // The files of a layout folder have entries of their own.
+    entries.retain(|entry| entry.kind != FileKind::Layout || !is_passive(entry, &kits));
     let mut positions: Positions = entries.iter().map(|entry| entry.place.clone()).zip(0..).collect();
-    let kits: BTreeSet<PathBuf> = entries.iter().filter_map(kit_marked_by).collect();
     for entry in entries.iter_mut() {
-        if let Some(kit) = entry.place.ancestors().find(|folder| kits.contains(*folder)) {
+        if is_passive(entry, &kits) {
+            entry.kind = FileKind::Other;
+        } else if let Some(kit) = entry.place.ancestors().find(|folder| kits.contains(*folder)) {
             entry.kind = kind_in_kit(entry, kit);
         }
     }
-    join_slices(entries, &mut positions);
+    join_slices(entries, &mut positions, &kits);
     read::documents(entries, &positions);
     note_claims(entries, &positions, &kits);
     note_strays(entries, &kits);
     let mut lost = lost_from_kits(entries, &positions, &kits);
     lost.extend(lost_parts(entries, &positions));
     lost
+}
+
+/// Whether `place` is among the files or charts that one of the kits carries for its site.
+fn is_carried(place: &Path, kits: &BTreeSet<PathBuf>) -> bool {
+    let mut folders = place.ancestors().filter(|folder| folder.ends_with(KIT_FILES) || folder.ends_with(KIT_CHARTS));
+    folders.any(|folder| kits.contains(folder_of(folder)))
+}
+
+/// What a kit only carries means nothing to the nodes, whatever it looks like, unless the user names that very file.
+fn is_passive(entry: &Entry, kits: &BTreeSet<PathBuf>) -> bool {
+    entry.origin != Origin::Named && is_carried(&entry.place, kits)
 }
 
 fn kit_marked_by(entry: &Entry) -> Option<PathBuf> {
@@ -52,8 +69,8 @@ fn kind_in_kit(entry: &Entry, kit: &Path) -> FileKind {
     }
 }
 
-fn join_slices(entries: &mut Vec<Entry>, positions: &mut Positions) {
-    for (place, slice) in positions.clone() {
+fn join_slices(entries: &mut Vec<Entry>, positions: &mut Positions, kits: &BTreeSet<PathBuf>) {
+    for (place, slice) in positions.clone().into_iter().filter(|(place, _)| !is_carried(place, kits)) {
         let (Some(whole), Some(path)) = (slices::whole_of(&place), slices::whole_of(&entries[slice].path)) else {
             continue;
         };

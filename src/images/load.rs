@@ -1,7 +1,7 @@
 //! Taking the sound images out of an archive or layout folder, with their bytes at hand.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use super::attachments::subject_of;
 use super::catalog::{Catalog, NESTING_LIMIT, Record, Tagged};
@@ -35,6 +35,8 @@ pub(crate) struct Loaded {
     pub tree: ImageTree,
     /// Whether its documents are the archive's own. A docker archive has none, so they are made for it.
     pub is_original: bool,
+    /// The archive that holds it.
+    pub file: PathBuf,
 }
 
 /// Each name in the archive, or why it cannot be had.
@@ -217,7 +219,7 @@ impl Loader<'_> {
             let platforms = some_of(platforms);
             self.session.report.warn(format!("of {name}, {} holds only {platforms}", self.path.display()));
         }
-        Ok(Loaded { name: name.clone(), tree, is_original: true })
+        Ok(Loaded { name: name.clone(), tree, is_original: true, file: self.path.to_owned() })
     }
 
     fn of_untagged(&self, entry: &Tagged) -> Result<Loaded> {
@@ -238,7 +240,12 @@ impl Loader<'_> {
         if entry.image.diff_ids.is_none() {
             bail!("its config describes no image, and a docker archive cannot hold anything else"; "save it as an OCI layout");
         }
-        Ok(Loaded { name: name.clone(), tree: ImageTree::lone(entry.image.clone()), is_original: false })
+        Ok(Loaded {
+            name: name.clone(),
+            tree: ImageTree::lone(entry.image.clone()),
+            is_original: false,
+            file: self.path.to_owned(),
+        })
     }
 }
 
@@ -248,23 +255,23 @@ fn is_digest_tag(name: &ImageName) -> bool {
 
 /// Gives referrers a name of their own, where the index that lists them does not go along.
 fn split_referrers(loaded: Result<Loaded>) -> Vec<Result<Loaded>> {
-    let Ok(Loaded { name, tree, .. }) = &loaded else { return vec![loaded] };
+    let Ok(holder @ Loaded { name, tree, .. }) = &loaded else { return vec![loaded] };
     // A registry without the referrers API lists them in an index under a tag. That list is made anew where they go.
     if is_digest_tag(name) && tree.root.is_index() && tree.nested.is_empty() && tree.is_whole() {
-        return tree.images.iter().map(|image| by_digest(name, image)).collect();
+        return tree.images.iter().map(|image| by_digest(holder, image)).collect();
     }
     let mut referrers = Vec::new();
     for image in tree.images.iter().filter(|_| !tree.is_whole()) {
         if tree.images.iter().any(|subject| image.manifest.subject == Some(subject.manifest.digest)) {
-            referrers.push(by_digest(name, image));
+            referrers.push(by_digest(holder, image));
         }
     }
     std::iter::once(loaded).chain(referrers).collect()
 }
 
-fn by_digest(repository: &ImageName, image: &Image) -> Result<Loaded> {
-    let name = repository.with_digest(image.manifest.digest)?;
-    Ok(Loaded { name, tree: ImageTree::lone(image.clone()), is_original: true })
+fn by_digest(holder: &Loaded, image: &Image) -> Result<Loaded> {
+    let name = holder.name.with_digest(image.manifest.digest)?;
+    Ok(Loaded { name, tree: ImageTree::lone(image.clone()), is_original: true, file: holder.file.clone() })
 }
 
 fn refusal(flaws: &[Flaw]) -> Error {

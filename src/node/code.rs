@@ -78,6 +78,8 @@ codes! {
     LIST_INVALID "list-invalid" Error "write one image name a line";
     LIST_IN_IMAGES_FOLDER "list-in-images-folder" Warning "keep only archives in that folder";
     IMAGE_MISSING "image-missing" Error "add the image with `rke2-xtask airgap`";
+    REGISTRY_NEEDED "registry-needed" Warning "load the kit into a registry with `rke2-xtask push`, or set imagePullPolicy to IfNotPresent";
+    WORKLOAD_UNCHECKED "workload-unchecked" Warning "if the site needs more images, give them to `kit` with --images";
 
     IMAGE_REJECTED "image-rejected" Error "write a valid image name; a runtime image's tag starts with `v` and a digit, and has `-` for `+`";
     RUNTIME_MISSING "runtime-missing" Error "add the image archive that was built with this exe";

@@ -19,7 +19,7 @@ pub(crate) use finding::Findings;
 use needs::Exe;
 use p256::ecdsa::VerifyingKey;
 pub(crate) use rules::config::{outdated_runtime_image, plugin_for_windows};
-use rules::{agent, archives, config, files, linux, lists, windows};
+use rules::{agent, archives, config, files, linux, lists, pods, windows};
 pub(crate) use site::Site;
 
 use crate::folder::Folder;
@@ -71,6 +71,7 @@ pub(crate) fn check(folder: &Folder, question: &Question) -> Answer {
     let windows = windows::check(folder, question, exe, &sites.windows, &mut findings);
     let linux = linux::check(folder, question, &binaries, &sites, &mut findings);
     lists::check(folder, exe, &windows, &mut findings);
+    pods::check(folder, &mut findings);
     sites.check(&binaries, exe, &mut findings);
 
     let mut answer = Answer::new(signature, findings.finish());

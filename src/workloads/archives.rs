@@ -1,17 +1,24 @@
 //! Loading every archive that some paths stand for.
 
 use std::collections::BTreeSet;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
+use super::chart::is_chart;
 use super::pause;
 use crate::base::error::{Context, bail};
 use crate::folder::{Archive, Folder, Origin, Reading};
 use crate::images::load::{Loaded, Purpose, load_scanned};
 use crate::io::file_kind::FileKind;
 use crate::io::session::Session;
+use crate::io::slices;
 use crate::model::name::ImageName;
 use crate::node::{self, Finding, Question, Scope};
 use crate::{Error, Result};
+
+pub(crate) fn is_archive(path: &Path) -> bool {
+    let kind = FileKind::of(path, true);
+    (matches!(kind, FileKind::Archive | FileKind::Layout) && !is_chart(path)) || slices::whole_of(path).is_some()
+}
 
 /// What could be loaded, and why the rest could not. What has no name in its archive gets `given`.
 ///

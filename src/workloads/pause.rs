@@ -28,7 +28,7 @@ pub(crate) fn under_asked_name(archive: &Path, loaded: &[&Loaded]) -> Option<Loa
     if pauses.iter().any(|it| it.name.repository == name.repository && it.name.tag == name.tag) {
         return None;
     }
-    Some(Loaded { name, tree: pause.tree.clone(), is_original: pause.is_original })
+    Some(Loaded { name, tree: pause.tree.clone(), is_original: pause.is_original, file: pause.file.clone() })
 }
 
 fn asked_by_exe(archive: &Path, runtime: &ImageName) -> Option<ImageName> {

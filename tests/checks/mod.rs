@@ -3,7 +3,7 @@
 mod archives;
 mod builds;
 mod checksums;
-mod fixture;
+pub mod fixture;
 mod folders;
 mod inspect;
 pub mod kits;

@@ -22,7 +22,7 @@ fn kubernetes_yaml_gives_its_images_also_on_standard_input() {
     let yaml = format!(
         "---\n# Source: chart/templates/empty.yaml\n---\napiVersion: apps/v1\nkind: Deployment\nspec:\n  template:\n    spec:\n      \
          containers:\n        - image: \"{web}\"\n      initContainers: [{{ image: '{init}' }}]\n---\n\
-         apiVersion: v1\nkind: ConfigMap\ndata: {{ image: absent:1 }}\n---\n\
+         apiVersion: v1\nkind: ConfigMap\ndata: {{ level: debug }}\n---\n\
          apiVersion: v1\nkind: List\nitems:\n- kind: Pod\n  spec: {{ containers: [{{ image: '{job}' }}] }}\n\
          - kind: Database\n  spec: {{ image: '{operand}', icon: {{ image: logo.png }} }}\n"
     );

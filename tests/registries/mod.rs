@@ -17,7 +17,6 @@ mod platforms;
 mod push;
 mod shared_tags;
 mod sites;
-mod workloads;
 mod zstd_layers;
 
 use std::path::Path;

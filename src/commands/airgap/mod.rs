@@ -32,12 +32,14 @@ use crate::model::name_filter::NameFilter;
 use crate::model::node::WindowsBuild;
 use crate::model::platform::{NodePlatform, PlatformFacts};
 use crate::node::{self, Question, Scope};
-use crate::workloads::inputs::{Inputs, is_archive};
+use crate::workloads::archives::is_archive;
+use crate::workloads::deployment::{DeploymentReader, InputCount};
+use crate::workloads::inputs::Inputs;
 use crate::{Error, Result};
 
 #[derive(clap::Args)]
 pub struct AirgapOptions {
-    /// Image lists, Kubernetes YAML, archives, - for standard input, or with --site a folder of a release's lists
+    /// Image lists, Kubernetes YAML, charts, archives, - for standard input, or with --site a folder of a release's lists
     #[arg(required = true, value_name = "LIST")]
     pub lists: Vec<PathBuf>,
     /// The nodes' platform [default: from the list's name, or linux/amd64]
@@ -89,6 +91,7 @@ pub struct Packed {
     pub groups: Vec<Group>,
     /// The images of those groups that the site does not run.
     pub left_out: Vec<LeftOut>,
+    pub inputs: Vec<InputCount>,
     pub images: Vec<PackedImage>,
     pub files: Vec<OutputFile>,
 }
@@ -126,14 +129,19 @@ pub fn airgap(session: &Session, options: &AirgapOptions) -> Result<Packed> {
 
     let finding = session.report.task("Finding the images", None);
     let mut lists = options.lists.clone();
-    let choice = site::choose(session, options, &mut lists)?;
+    let choice = site::choose(options, &mut lists)?;
     let (groups, chosen): (Vec<Group>, Vec<Vec<ImageName>>) = choice.listed.into_iter().unzip();
     let given = ImageName::given(options.name.as_deref())?;
-    let mut inputs = Inputs::read(session, chosen.concat(), &lists, given.as_ref(), &options.filter, &options.mirrors)?;
+    let deployment = DeploymentReader { session, mirrors: &options.mirrors, kubernetes: None }.read(&lists)?;
+    let mut inputs =
+        Inputs::read(session, chosen.concat(), deployment, given.as_ref(), &options.filter, &options.mirrors)?;
+    check_inputs_fit(session, &inputs)?;
     let platforms = platform::nodes(options, &inputs.sources.iter().flatten().collect::<Vec<_>>())?;
     let form = if options.keep_digests { Form::Original } else { Form::Unpacked };
     inputs.complete(session, &platforms, form, Some(platform::origin(options)));
     let mut selections = select_all(session, options, &inputs, &platforms)?;
+    inputs.check_pods(|_, _| true)?;
+    let charts = inputs.unsigned_charts();
     drop(finding);
     let attached = selections.iter_mut().map(|selections| signatures.secure(&session.report, selections));
     let attached = attached.collect::<Result<Vec<_>>>()?;
@@ -144,7 +152,7 @@ pub fn airgap(session: &Session, options: &AirgapOptions) -> Result<Packed> {
     let mut images = Vec::new();
     for ((set, selections), attached) in sets.iter().zip(&selections).zip(&attached) {
         let mut selections = selections.clone();
-        for source in attached {
+        for source in attached.iter().chain(&charts) {
             selections.push(Selection::new(source, None, Form::Whole)?);
         }
         let pulled = match set.codec() {
@@ -159,7 +167,15 @@ pub fn airgap(session: &Session, options: &AirgapOptions) -> Result<Packed> {
     check(session, &folder, &staged)?;
     output.publish(&staged)?;
     let files = staged.into_iter().map(|staged| staged.file).collect();
-    Ok(Packed { format: 1, folder, groups, left_out: choice.left_out, images, files })
+    Ok(Packed {
+        format: 1,
+        folder,
+        groups,
+        left_out: choice.left_out,
+        inputs: inputs.deployment.counts.clone(),
+        images,
+        files,
+    })
 }
 
 fn signatures(options: &AirgapOptions) -> Result<Signatures> {
@@ -169,6 +185,20 @@ fn signatures(options: &AirgapOptions) -> Result<Signatures> {
         (false, true) => Attachments::OfAll,
     };
     Ok(Signatures { key: options.key.as_deref().map(read_public_key).transpose()?, kept })
+}
+
+fn check_inputs_fit(session: &Session, inputs: &Inputs) -> Result<()> {
+    for count in inputs.deployment.counts.iter().filter(|count| count.files > 0) {
+        session.report.warn(format!("{} names files too, which only `kit` carries", count.input));
+    }
+    for gap in &inputs.unchecked {
+        session.report.warn(format!("{gap}. If the site needs more images, name them in a list"));
+    }
+    match (inputs.sources.is_empty(), inputs.excluded.is_empty()) {
+        (true, true) => bail!("the inputs name no image"),
+        (true, false) => bail!("--exclude leaves no image"),
+        (false, _) => Ok(()),
+    }
 }
 
 fn check_inputs_stay(inputs: &[PathBuf], folder: &Path, sets: &[Set]) -> Result<()> {
@@ -227,6 +257,7 @@ fn select_all<'a>(
             nodes,
         }
         .select(source, inputs.exact.contains(&source.root.digest))
+        .map_err(|error| inputs.deployment.blame(&source.name, error))
     });
     let selections = collect_all(selections, |count| format!("{count} images cannot be had, so nothing was written"))?;
     if platform::origin(options) == PlatformOrigin::Guess {

@@ -10,7 +10,7 @@ use crate::images::source::ImageSource;
 use crate::model::node::WindowsBuild;
 use crate::model::oci::Os;
 use crate::model::platform::NodePlatform;
-use crate::workloads::inputs::is_archive;
+use crate::workloads::archives::is_archive;
 use crate::{Error, Result};
 
 /// One platform for each set of archives.

@@ -5,19 +5,20 @@ use std::path::{Path, PathBuf};
 
 use super::{AirgapOptions, platform};
 use crate::base::error::bail;
-use crate::io::session::Session;
 use crate::model::oci::Os;
 use crate::model::platform::NodePlatform;
 use crate::node::Site;
 use crate::node::needs::{self, Choice, GroupLists};
-use crate::workloads::inputs::is_archive;
+use crate::workloads::archives::is_archive;
+use crate::workloads::chart::is_chart;
 use crate::workloads::list;
 use crate::{Error, Result};
 
 /// Takes the folder out of `lists`. Each image that a key of the config names comes as a group of its own.
-pub(super) fn choose(session: &Session, options: &AirgapOptions, lists: &mut Vec<PathBuf>) -> Result<Choice> {
+pub(super) fn choose(options: &AirgapOptions, lists: &mut Vec<PathBuf>) -> Result<Choice> {
     let Some(config) = &options.site else { return Ok(Choice::default()) };
-    let folders: Vec<PathBuf> = lists.extract_if(.., |path| path.is_dir() && !is_archive(path)).collect();
+    let folders: Vec<PathBuf> =
+        lists.extract_if(.., |path| path.is_dir() && !is_archive(path) && !is_chart(path)).collect();
     let ([folder], [nodes, ..]) = (folders.as_slice(), &platform::nodes(options, &[])?[..]) else {
         let error = Error::new("--site chooses from one folder of a release's image lists");
         return Err(error.hint("name that folder as LIST").usage());
@@ -31,10 +32,10 @@ pub(super) fn choose(session: &Session, options: &AirgapOptions, lists: &mut Vec
     }
     let files = lists_in(folder, nodes)?;
     // A list that cannot be read matters only if the site needs it.
-    let read = files.iter().map(|(group, file)| (group.clone(), list::read(&session.report, file).unwrap_or_default()));
+    let read = files.iter().map(|(group, file)| (group.clone(), list::read(file).unwrap_or_default()));
     let mut choice = Choice::complete(&site, &read.collect::<GroupLists>(), &folder.display().to_string())?;
     for file in choice.listed.iter().filter_map(|(group, _)| files.get(&group.name)) {
-        list::read(&session.report, file)?;
+        list::read(file)?;
     }
     choice.listed.extend(needs::overrides(&site).map(|(group, image)| (group, vec![image])));
     Ok(choice)

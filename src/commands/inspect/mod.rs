@@ -10,6 +10,7 @@ pub use report::{ArchiveFacts, ImageFacts, Inspection};
 
 use crate::base::error::{Context, bail};
 use crate::delta::{Delta, is_delta};
+use crate::folder::records::{KIT_RECORD, KitRecord};
 use crate::images::catalog::Catalog;
 use crate::images::scan::{BUNDLED_BINARY, BUNDLED_EXE, Damage, Depth, Scan, open};
 use crate::io::exe::{Agent, ELF_MAGIC};
@@ -18,7 +19,7 @@ use crate::io::session::Session;
 use crate::io::slices;
 use crate::{Error, Result};
 
-/// Reads a program for Windows or Linux, a bundle, an image archive or a delta, without running or unpacking it.
+/// Reads a program for Windows or Linux, a bundle, an image archive, a delta or a kit, without running or unpacking it.
 pub fn inspect(session: &Session, file: &Path) -> Result<Inspection> {
     read(session, file).context(|| format!("cannot inspect {}", file.display()))
 }
@@ -27,11 +28,15 @@ fn read(session: &Session, path: &Path) -> Result<Inspection> {
     if is_delta(path) {
         return Ok(Inspection::of_delta(path, &Delta::open(path)?));
     }
+    let record = if path.ends_with(KIT_RECORD) { path.to_owned() } else { path.join(KIT_RECORD) };
+    if record.is_file() {
+        return Ok(Inspection::of_kit(path, KitRecord::read(&record)?));
+    }
     let kind = FileKind::of(path, true);
     let scan = if kind == FileKind::Layout {
         Scan::of_path(&session.report, path, Depth::Content, None)?
     } else if path.is_dir() {
-        bail!("it is a folder"; "name one file in it, or check all of them with `rke2-xtask verify`");
+        bail!("it is a folder, and no kit"; "name one file in it, or check all of them with `rke2-xtask verify`");
     } else {
         let (head, file) = peek(open(&session.report, &slices::whole_of(path).unwrap_or(path.to_owned()))?)?;
         if head.starts_with(ELF_MAGIC) {

@@ -5,6 +5,7 @@ use std::path::Path;
 use serde::Serialize;
 
 use crate::delta::{Delta, DeltaFacts};
+use crate::folder::records::KitRecord;
 use crate::images::catalog::{Catalog, KnownImage};
 use crate::images::extracted::{Extracted, has_runtime_files};
 use crate::images::image::Part;
@@ -18,7 +19,7 @@ use crate::model::platform::PlatformFacts;
 pub struct Inspection {
     pub format: u32,
     pub file: String,
-    /// `exe`, `bundle`, `archive` or `delta`.
+    /// `exe`, `bundle`, `archive`, `delta` or `kit`.
     pub kind: &'static str,
     #[serde(flatten)]
     pub agent: Option<AgentFacts>,
@@ -26,6 +27,9 @@ pub struct Inspection {
     pub archive: Option<ArchiveFacts>,
     #[serde(flatten)]
     pub delta: Option<DeltaFacts>,
+    /// All of `kit.json`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub kit: Option<Box<KitRecord>>,
 }
 
 /// What an image archive holds.
@@ -87,8 +91,12 @@ impl Inspection {
         Self { delta: Some(DeltaFacts::of(delta)), ..Self::empty(file, "delta") }
     }
 
+    pub(super) fn of_kit(folder: &Path, record: Box<KitRecord>) -> Self {
+        Self { kit: Some(record), ..Self::empty(folder, "kit") }
+    }
+
     fn empty(file: &Path, kind: &'static str) -> Self {
-        Self { format: 1, file: file.display().to_string(), kind, agent: None, archive: None, delta: None }
+        Self { format: 1, file: file.display().to_string(), kind, agent: None, archive: None, delta: None, kit: None }
     }
 }
 

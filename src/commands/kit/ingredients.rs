@@ -3,15 +3,17 @@
 use std::collections::BTreeMap;
 
 use super::earlier::Additions;
+use super::extras::Extras;
 use super::linux::LinuxPlan;
 use super::release::Fetched;
 use super::windows::{WindowsFiles, WindowsPlan};
 use super::workloads::Workloads;
 use super::writer::KitWriter;
-use super::{Kit, KitOptions, TOOL, readme};
+use super::{Kit, KitOptions, readme};
 use crate::Result;
 use crate::base::digest::Digest;
 use crate::base::error::{Context, bail};
+use crate::folder::details::KitDetails;
 use crate::folder::records::{KIT_FORMAT, KIT_README, KitRecord, SiteSettings};
 use crate::folder::seal::{Seal, checksums_of};
 use crate::folder::{Folder, Reading, places_of_settings};
@@ -33,7 +35,7 @@ pub(super) struct Ingredients<'a> {
     /// The files of the kit's `release` folder.
     pub evidence: Fetched,
     pub workloads: Workloads<'a>,
-    pub tool: Option<Blob>,
+    pub extras: Extras,
     pub additions: Additions,
     pub seal: Seal<'a>,
     pub time: u64,
@@ -52,7 +54,7 @@ fn distinct<'a, T: PartialEq + Clone + 'a>(items: impl Iterator<Item = &'a T>) -
 impl Ingredients<'_> {
     /// Names the kit that these make, so that a second run need not unpack anything to find it unchanged.
     pub fn identity(&self, options: &KitOptions) -> Result<Digest> {
-        let mut files: Vec<&Blob> = self.evidence.values().chain([&self.script]).chain(&self.tool).collect();
+        let mut files: Vec<&Blob> = self.evidence.values().chain([&self.script]).collect();
         files.extend(self.linux.iter().flat_map(|(_, fetched)| fetched.values()));
         for (_, WindowsFiles { exe, archives }) in &self.windows {
             files.extend(archives.iter().map(|(_, archive)| archive).chain([exe]));
@@ -66,7 +68,8 @@ impl Ingredients<'_> {
         let signer = self.seal.key.map(|key| Digest::of(key.sign(b"")));
         let settings = (options.split, options.compression, self.time, signer, program);
         let additions = [&self.additions.sealed, &self.additions.unsealed].map(|files| checksums_of(files, ""));
-        Digest::of_json(&(files, additions, &self.sites, choices, builds, self.workloads.identity(), settings))
+        let workloads = (self.workloads.identity(), self.workloads.sources.identity(), self.extras.identity()?);
+        Digest::of_json(&(files, additions, &self.sites, choices, builds, workloads, settings))
     }
 
     pub fn write(&self, session: &Session, options: &KitOptions, tag: Option<&str>, output: Output) -> Result<Kit> {
@@ -79,6 +82,8 @@ impl Ingredients<'_> {
             time: self.time,
             staged: Vec::new(),
             images: BTreeMap::new(),
+            sources: self.workloads.sources.clone(),
+            origins: Vec::new(),
         };
         for (plan, fetched) in &self.linux {
             plan.write(&mut writer, fetched, &self.script, &self.workloads)?;
@@ -93,10 +98,11 @@ impl Ingredients<'_> {
         for (name, file) in &self.evidence {
             writer.file(&format!("release/{name}"), file)?;
         }
-        if let Some(tool) = &self.tool {
-            writer.program(TOOL, tool)?;
-        }
+        self.extras.write(&mut writer)?;
         let plans = || self.linux.iter().map(|(plan, _)| plan);
+        // The release itself may have an image that --exclude took from the workloads.
+        let excluded =
+            self.extras.excluded.iter().filter(|it| !writer.images.values().any(|all| all.contains(&it.image)));
         let mut record = KitRecord {
             format: KIT_FORMAT,
             release,
@@ -105,11 +111,12 @@ impl Ingredients<'_> {
             windows_agent,
             sites: self.sites.clone(),
             groups: distinct(plans().flat_map(|plan| &plan.groups)),
-            left_out: distinct(plans().flat_map(|plan| &plan.left_out)),
+            left_out: distinct(plans().flat_map(|plan| &plan.left_out).chain(excluded)),
             images: writer.images.clone(),
-            has_tool: self.tool.is_some(),
+            details: KitDetails { origins: writer.origins.clone(), ..self.extras.details.clone() },
+            has_tool: self.extras.details.tool_runs_on.is_some(),
             is_signed: self.seal.key.is_some(),
-            files: Vec::new(),
+            files: writer.staged.iter().map(|staged| staged.file.clone()).collect(),
         };
         writer.file(KIT_README, readme::text(&record).into_bytes())?;
         let mut staged = writer.staged;
@@ -122,7 +129,7 @@ impl Ingredients<'_> {
         let warnings = self.check(session, options, &staged)?;
         let changed = output.publish(&staged)?;
         record.files = staged.into_iter().map(|staged| staged.file).collect();
-        Ok(Kit { record, folder: options.out.clone(), changed, warnings })
+        Ok(Kit { record, folder: options.out.clone(), inputs: Vec::new(), changed, warnings })
     }
 
     /// Asks what `verify` will ask at the site, and gives its warnings.

@@ -96,6 +96,12 @@ impl<'a> LinuxPlan<'a> {
         format!("linux-{}", self.architecture)
     }
 
+    /// The version that the API server reports, such as `v1.34.2+rke2r1`, by the runtime image's tag.
+    pub fn kubernetes(&self) -> Option<String> {
+        let tag = self.images.iter().find(|name| name.is_runtime())?.tag.as_ref()?;
+        Some(format!("{}+{}", tag.split_once('-')?.0, tag.rsplit_once('-')?.1))
+    }
+
     pub fn nodes(&self) -> Result<NodePlatform> {
         format!("linux/{}", self.architecture).parse()
     }
@@ -110,6 +116,7 @@ impl<'a> LinuxPlan<'a> {
         let archives: Vec<_> = fetched.iter().filter(|(name, _)| self.archives.contains(*name)).collect();
         // Each reader holds a 32 MiB window, so their number does not follow the cores.
         let loaded = parallel::try_map(2, &archives, |(name, archive)| load_archive(session, name, archive))?;
+        writer.note_sources(loaded.iter().flatten());
         let mut images = Vec::new();
         for name in &self.images {
             let Some(found) = loaded.iter().flatten().find(|it| it.name.canonical() == name.canonical()) else {

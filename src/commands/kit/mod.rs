@@ -1,8 +1,10 @@
 //! `kit`: everything that one offline site needs, in one checked folder.
 
 mod earlier;
+mod extras;
 mod ingredients;
 mod linux;
+mod origins;
 mod programs;
 mod readme;
 mod release;
@@ -15,6 +17,7 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 
 use self::earlier::Additions;
+use self::extras::Extras;
 use self::ingredients::Ingredients;
 use self::linux::LinuxPlan;
 use self::release::{Fetched, ReleaseFiles, ReleaseOrigin};
@@ -36,6 +39,7 @@ use crate::model::name_filter::NameFilter;
 use crate::model::node::WindowsBuild;
 use crate::model::platform::NodePlatform;
 use crate::node::{Site, plugin_for_windows};
+use crate::workloads::deployment::{DeploymentReader, InputCount};
 use crate::workloads::inputs::Inputs;
 use crate::{Error, Result};
 
@@ -61,9 +65,18 @@ pub struct KitOptions {
     /// The output of build-windows, to take the place of the release's Windows files
     #[arg(long, value_name = "BUILD")]
     pub with: Option<PathBuf>,
-    /// More images and charts: a list, Kubernetes YAML or an archive. May be repeated
+    /// What the site runs: Kubernetes YAML, a chart, a list or an archive. May be repeated
     #[arg(long, value_name = "LIST")]
     pub images: Vec<PathBuf>,
+    /// Leave out the images of --images that match, such as '*/debug:*'. May be repeated
+    #[arg(long, value_name = "PATTERN")]
+    pub exclude: Vec<String>,
+    /// A file or folder of your own, to go under files/. May be repeated
+    #[arg(long = "file", value_name = "PATH")]
+    pub files: Vec<PathBuf>,
+    /// Leave this program out of the kit
+    #[arg(long)]
+    pub no_tool: bool,
     /// The cosign public key that must have signed everything in --images
     #[arg(long, value_name = "FILE", requires = "images")]
     pub key: Option<PathBuf>,
@@ -94,6 +107,7 @@ pub struct Kit {
     #[serde(flatten)]
     pub record: KitRecord,
     pub folder: PathBuf,
+    pub inputs: Vec<InputCount>,
     /// Whether this run wrote anything.
     pub changed: bool,
     /// What `verify` warns of.
@@ -133,26 +147,23 @@ pub fn kit(session: &Session, options: &KitOptions) -> Result<Kit> {
     }
 
     let overrides: Vec<_> = linux.iter().flat_map(|plan| plan.overrides.clone()).collect();
-    let has_workloads = !options.images.is_empty() || !overrides.is_empty();
-    let mut inputs = has_workloads
-        .then(|| Inputs::read(session, overrides, &options.images, None, &NameFilter::default(), &options.mirrors))
-        .transpose()?;
+    let kubernetes = linux.first().and_then(LinuxPlan::kubernetes);
+    let deployment = DeploymentReader { session, mirrors: &options.mirrors, kubernetes: kubernetes.as_deref() };
+    let filter = NameFilter { exclude: options.exclude.clone(), only: Vec::new() };
+    let mut inputs =
+        Inputs::read(session, overrides, deployment.read(&options.images)?, None, &filter, &options.mirrors)?;
     let mut platforms = linux.iter().map(LinuxPlan::nodes).collect::<Result<Vec<_>>>()?;
     platforms.extend(builds.iter().map(|build| NodePlatform::windows(Some(*build))));
-    if let Some(inputs) = &mut inputs {
-        inputs.complete(session, &platforms, Form::Unpacked, None);
-    }
-    let workloads =
-        inputs.as_ref().map(|inputs| Workloads::select(session, inputs, &platforms, &signatures)).transpose()?;
+    inputs.complete(session, &platforms, Form::Unpacked, None);
+    let workloads = Workloads::select(session, &inputs, &platforms, &signatures)?;
 
     let ingredients = Ingredients {
         sites: sites.iter().map(Site::settings).collect(),
+        extras: Extras::gather(session, options, &inputs, &workloads, origin.shown_url())?,
         evidence: evidence(&linux, official.as_ref(), fork.as_ref()),
         linux: linux.iter().map(|plan| Ok((plan, plan.fetch()?))).collect::<Result<_>>()?,
         windows: windows.iter().map(|plan| Ok((plan, plan.fetch()?))).collect::<Result<_>>()?,
-        workloads: workloads.unwrap_or_default(),
-        // Any other build needs this machine's libraries, which the site may not have.
-        tool: cfg!(target_feature = "crt-static").then(|| session.store.file(&std::env::current_exe()?)).transpose()?,
+        workloads,
         script,
         additions,
         seal,
@@ -170,7 +181,7 @@ pub fn kit(session: &Session, options: &KitOptions) -> Result<Kit> {
     for warning in &kit.warnings {
         session.report.warn(warning);
     }
-    Ok(kit)
+    Ok(Kit { inputs: inputs.deployment.counts.clone(), ..kit })
 }
 
 fn architectures(options: &KitOptions) -> Result<Vec<&'static str>> {

@@ -8,7 +8,7 @@ use crate::model::artifact::INSTALLER;
 
 pub(super) fn text(kit: &KitRecord) -> String {
     let mut text = format!("RKE2 {} for a site with no internet\n", kit.release);
-    for section in [check, linux, windows, registry, contents, absent] {
+    for section in [check, linux, windows, charts, registry, contents, absent, unchecked] {
         // Writing to a string cannot fail.
         let _ = section(kit, &mut text);
     }
@@ -26,15 +26,21 @@ fn tool(kit: &KitRecord) -> String {
 fn check(kit: &KitRecord, text: &mut String) -> fmt::Result {
     heading(text, "Check the kit")?;
     writeln!(text, "Run every command in this folder.\n\n    sha256sum --check --quiet {CHECKSUMS}")?;
-    if kit.has_tool {
-        writeln!(text, "    chmod +x {TOOL}")?;
-    }
-    writeln!(text, "    {} verify .\n", tool(kit))?;
     writeln!(
         text,
-        "If the kit is signed, it has {CHECKSUMS}.sig. Then add `--key /path/to/cosign.pub` to that command."
+        "\nIf the kit is signed, it has {CHECKSUMS}.sig. Get the public key by another way than this kit:\n"
     )?;
-    writeln!(text, "Get the public key, and a first copy of {TOOL}, by another way than this kit.")
+    writeln!(
+        text,
+        "    cosign verify-blob --key /path/to/cosign.pub --insecure-ignore-tlog --signature {CHECKSUMS}.sig {CHECKSUMS}"
+    )?;
+    writeln!(text, "\nNeither check needs a network or {TOOL}. That tool also tells whether the nodes will start,")?;
+    writeln!(text, "and checks the signature if you add `--key /path/to/cosign.pub`.")?;
+    if let Some(machines) = &kit.details.tool_runs_on {
+        writeln!(text, "The kit's copy runs on {machines}. Trust it only after the checks above.")?;
+        write!(text, "\n    chmod +x {TOOL}")?;
+    }
+    writeln!(text, "\n    {} verify .", tool(kit))
 }
 
 fn linux(kit: &KitRecord, text: &mut String) -> fmt::Result {
@@ -70,9 +76,34 @@ fn windows(kit: &KitRecord, text: &mut String) -> fmt::Result {
     Ok(())
 }
 
+fn charts(kit: &KitRecord, text: &mut String) -> fmt::Result {
+    if kit.details.charts.is_empty() {
+        return Ok(());
+    }
+    heading(text, "Install the charts")?;
+    writeln!(text, "Add your values, which are not in the kit. Other values may ask for images that it lacks.\n")?;
+    for chart in &kit.details.charts {
+        writeln!(text, "    helm install {} {}", chart.name.to_lowercase(), chart.file)?;
+    }
+    writeln!(text, "\nFor a HelmChart resource, put the output of `base64 -w0 FILE` in spec.chartContent.")
+}
+
 fn registry(kit: &KitRecord, text: &mut String) -> fmt::Result {
-    heading(text, "If the site has a registry")?;
-    writeln!(text, "The nodes need none. This command loads every image and chart, and prints the nodes' settings:\n")?;
+    if kit.details.needs_registry.is_empty() {
+        heading(text, "If the site has a registry")?;
+        write!(text, "The nodes need none. ")?;
+    } else {
+        heading(text, "The site needs a registry")?;
+        writeln!(
+            text,
+            "These pods ask a registry at each start, unless you set their imagePullPolicy to IfNotPresent:\n"
+        )?;
+        for pulling in &kit.details.needs_registry {
+            writeln!(text, "- {}, for {}", pulling.pod, pulling.image)?;
+        }
+        writeln!(text)?;
+    }
+    writeln!(text, "This command loads every image and chart, and prints the nodes' settings:\n")?;
     writeln!(text, "    {} push . --to REGISTRY", tool(kit))
 }
 
@@ -80,6 +111,9 @@ fn contents(kit: &KitRecord, text: &mut String) -> fmt::Result {
     heading(text, "What is in the kit")?;
     for group in &kit.groups {
         writeln!(text, "{}: {}", group.name, group.reason)?;
+    }
+    if kit.files.iter().any(|file| file.name.starts_with("files/")) {
+        writeln!(text, "files/: the site's own files")?;
     }
     writeln!(
         text,
@@ -95,14 +129,29 @@ fn contents(kit: &KitRecord, text: &mut String) -> fmt::Result {
 fn absent(kit: &KitRecord, text: &mut String) -> fmt::Result {
     heading(text, "What is not in the kit")?;
     writeln!(text, "- The site's config.yaml and token.")?;
-    writeln!(text, "- The rke2-selinux RPM, which hosts with SELinux need before install.sh. It is released apart.")?;
+    if !kit.files.iter().any(|file| file.name.contains("/rke2-selinux")) {
+        writeln!(
+            text,
+            "- The rke2-selinux RPM, which hosts with SELinux need before install.sh. It is released apart."
+        )?;
+    }
     writeln!(text, "- The hosts' own packages, such as iptables and container-selinux.")?;
     if !kit.has_tool {
-        writeln!(text, "- {TOOL}: the copy that made this kit needs the libraries of its own machine.")?;
-        writeln!(text, "  Bring the static one, which `scripts/static` builds. Installing needs neither.")?;
+        writeln!(text, "- {TOOL}. Installing does not need it.")?;
     }
     for left_out in &kit.left_out {
         writeln!(text, "- {}, because {}.", left_out.image, left_out.reason)?;
+    }
+    Ok(())
+}
+
+fn unchecked(kit: &KitRecord, text: &mut String) -> fmt::Result {
+    if kit.details.unchecked.is_empty() {
+        return Ok(());
+    }
+    heading(text, "Where pods may need images that the kit lacks")?;
+    for gap in &kit.details.unchecked {
+        writeln!(text, "- {gap}.")?;
     }
     Ok(())
 }

@@ -11,7 +11,7 @@ use crate::base::error::{Context, ErrorKind, bail, collect_all};
 use crate::base::files::{DOCUMENT_LIMIT, decode_text};
 use crate::base::parallel;
 use crate::io::file_kind::describe;
-use crate::io::net::{Expected, Mirror, download_url};
+use crate::io::net::{Expected, Mirror, download_url, parse_url, shown};
 use crate::io::session::Session;
 use crate::io::store::Blob;
 use crate::model::linux::{self, ARCHIVE_SUFFIXES, INSTALL_SCRIPT};
@@ -60,6 +60,12 @@ impl<'a> ReleaseOrigin<'a> {
     pub fn tag(&self) -> Option<&str> {
         let Self::Server { tag, .. } = self else { return None };
         Some(tag)
+    }
+
+    /// Where its files are published, without a login.
+    pub fn shown_url(&self) -> Option<String> {
+        let Self::Server { base, tag, .. } = self else { return None };
+        Some(format!("{}/{}", shown(&parse_url(base).ok()?).trim_end_matches('/'), tag.replace('+', "%2B")))
     }
 
     pub fn label(&self) -> String {

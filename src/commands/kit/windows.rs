@@ -88,6 +88,7 @@ impl<'a> WindowsPlan<'a> {
         for (name, archive) in &files.archives {
             loaded.append(&mut load_archive(session, name, archive)?);
         }
+        writer.note_sources(&loaded);
         let archive = format!("{}.tar.zst", archive_stem(Some(self.build)));
         let images = unpacked(session, &for_agent(&agent, &loaded)?, &nodes)?;
         let programs = images.first().map(|runtime| programs_of(&runtime.tree.images[runtime.chosen])).transpose()?;

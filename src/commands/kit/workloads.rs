@@ -1,5 +1,6 @@
 //! The site's own images and charts, sorted by the nodes that can run them.
 
+use super::origins::ImageSources;
 use crate::base::digest::Digest;
 use crate::base::error::collect_all;
 use crate::base::parallel;
@@ -13,12 +14,14 @@ use crate::model::platform::NodePlatform;
 use crate::workloads::inputs::Inputs;
 use crate::{Error, Result};
 
-#[derive(Default)]
 pub(super) struct Workloads<'a> {
     /// Each selection with the nodes that it is for. A chart or another artifact is for none.
     selections: Vec<(Option<NodePlatform>, Selection<'a>)>,
-    /// The signatures of those, and whatever else is attached to a signed one.
+    /// The signatures of those, whatever else is attached to a signed one, and the charts that came as packages.
     attached: Vec<ImageSource<'a>>,
+    pub sources: ImageSources,
+    /// Why pods may need images that the kit lacks.
+    pub unchecked: Vec<String>,
 }
 
 impl<'a> Workloads<'a> {
@@ -37,11 +40,29 @@ impl<'a> Workloads<'a> {
                 inputs.exact.contains(&source.root.digest) || source.came_with_its_digest(),
                 platforms,
             )
+            .map_err(|error| inputs.deployment.blame(&source.name, error))
         });
         let sorted = collect_all(sorted, |count| format!("{count} images cannot be had, so nothing was written"))?;
+        inputs.check_pods(|source, system| {
+            let mut own = sorted.iter().flatten().filter(|(_, selection)| selection.source.name == source.name);
+            own.any(|(nodes, _)| nodes.as_ref().is_some_and(|nodes| nodes.os == *system))
+                || platforms.iter().all(|nodes| nodes.os != *system)
+        })?;
+        let mut unchecked = Vec::from_iter(inputs.unchecked.iter().cloned());
+        for nodes in platforms {
+            unchecked.extend(lacking_for(nodes, &sorted));
+        }
         let (nodes, mut selections): (Vec<_>, Vec<_>) = sorted.into_iter().flatten().unzip();
-        let attached = signatures.secure(&session.report, &mut selections)?;
-        Ok(Self { selections: nodes.into_iter().zip(selections).collect(), attached })
+        let mut attached = signatures.secure(&session.report, &mut selections)?;
+        attached.append(&mut inputs.unsigned_charts());
+        let mut sources = ImageSources::default();
+        for Selection { source, named, .. } in &selections {
+            sources.add(&source.name, &named.tree, inputs.origin_of(source));
+        }
+        for source in &attached {
+            sources.add(&source.name, &source.tree()?, inputs.origin_of(source));
+        }
+        Ok(Self { selections: nodes.into_iter().zip(selections).collect(), attached, sources, unchecked })
     }
 
     /// What tells this set from any other.
@@ -93,10 +114,19 @@ fn sort<'a>(
         let error = Error::new(format!("{} has no image for any of the kit's nodes", source.name));
         return Err(refusals.iter().fold(error, Error::because).hint("check --arch and --windows"));
     }
-    for refusal in refusals {
-        session.report.warn(format!("leaving an image out for some nodes: {refusal}"));
-    }
     Ok(sorted)
+}
+
+/// Names the images that suit other nodes of the same system, and not these. Their pods may be scheduled on either.
+fn lacking_for(nodes: &NodePlatform, sorted: &[Vec<(Option<NodePlatform>, Selection)>]) -> Option<String> {
+    let mut names = Vec::new();
+    for selections in sorted {
+        let mut suited = selections.iter().filter_map(|(suited, _)| suited.as_ref());
+        if suited.clone().any(|other| other.os == nodes.os) && !suited.any(|other| other == nodes) {
+            names.extend(selections.first().map(|(_, selection)| selection.source.name.to_string()));
+        }
+    }
+    (!names.is_empty()).then(|| format!("pods cannot run on {nodes} if they use {}", names.join(", ")))
 }
 
 fn is_artifact(source: &ImageSource) -> Result<bool> {

@@ -5,8 +5,10 @@ use std::os::unix::fs::PermissionsExt;
 
 use bytesize::ByteSize;
 
+use super::origins::ImageSources;
 use crate::Result;
 use crate::base::error::{Context, bail, collect_all};
+use crate::folder::details::ImageOrigin;
 use crate::folder::seal::checksums_of;
 use crate::images::image::{ImageTree, Named};
 use crate::images::load::{Loaded, Purpose, load};
@@ -24,7 +26,10 @@ use crate::model::platform::NodePlatform;
 pub(super) fn load_archive(session: &Session, name: &str, archive: &Blob) -> Result<Vec<Loaded>> {
     let _task = session.report.task(format!("Unpacking {name}"), None);
     let loaded = load(session, archive.path(), Purpose::Repack)?;
-    collect_all(loaded, |count| format!("{count} images are damaged")).context(|| format!("cannot read {name}"))
+    let loaded = collect_all(loaded, |count| format!("{count} images are damaged"));
+    let loaded = loaded.context(|| format!("cannot read {name}"))?;
+    // The cache knows the file only by its digest.
+    Ok(loaded.into_iter().map(|image| Loaded { file: name.into(), ..image }).collect())
 }
 
 /// Each image under its name, with its layers uncompressed, so that the next release's archive differs little.
@@ -49,9 +54,18 @@ pub(super) struct KitWriter<'a> {
     pub time: u64,
     pub staged: Vec<Staged>,
     pub images: BTreeMap<String, Vec<String>>,
+    pub sources: ImageSources,
+    pub origins: Vec<ImageOrigin>,
 }
 
 impl KitWriter<'_> {
+    /// Notes that these images are from a release's archives.
+    pub fn note_sources<'l>(&mut self, loaded: impl IntoIterator<Item = &'l Loaded>) {
+        for Loaded { name, tree, is_original, file } in loaded {
+            self.sources.add(name, tree, (file.display().to_string(), is_original.then_some(tree.root.digest)));
+        }
+    }
+
     pub fn file(&mut self, name: &str, content: impl Into<Content>) -> Result<()> {
         let staged = self.output.stage(name, content)?;
         self.keep(staged)
@@ -81,6 +95,7 @@ impl KitWriter<'_> {
             let name = name_of((number > 1).then_some(&format!("part{number}")));
             let names = images.iter().flat_map(|named| &named.names).map(ImageName::canonical);
             self.images.insert(name.clone(), names.collect());
+            self.origins.extend(images.iter().flat_map(|named| self.sources.origins(named, &name)));
             self.keep(self.output.stage_packed(&name, self.packer, &content, Codec::Zstd)?)?;
         }
         Ok(())

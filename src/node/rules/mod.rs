@@ -9,6 +9,7 @@ mod installers;
 pub(super) mod linux;
 pub(super) mod lists;
 mod names;
+pub(super) mod pods;
 mod requests;
 mod runtime;
 mod stream;

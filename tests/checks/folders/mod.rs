@@ -20,7 +20,7 @@ fn with_release() -> Sandbox {
 }
 
 fn kit(sandbox: &Sandbox, options: &str) -> Run {
-    sandbox.tool(&format!("kit release --offline --site config.yaml {options}")).env("COSIGN_PASSWORD", "")
+    sandbox.tool(&format!("kit release --offline --no-tool --site config.yaml {options}")).env("COSIGN_PASSWORD", "")
 }
 
 fn generate_keys(sandbox: &Sandbox) {

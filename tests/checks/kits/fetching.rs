@@ -10,7 +10,7 @@ use super::release::{CALICO, CORE, LINUX_RUNTIME, MAIN, Release, TARBALL, heavy,
 use super::{answers, held, verify};
 use crate::checks::fixture::exe::VERSION;
 use crate::checks::fixture::{ARCHIVE, EXE};
-use crate::support::{Response, Run, Sandbox, names_in, run, wait_until};
+use crate::support::{Response, Run, Sandbox, digests_in, names_in, run, wait_until};
 
 const SITE: &str = "cni: calico\ntoken: s3cret";
 
@@ -37,8 +37,7 @@ fn a_kit_has_what_its_nodes_need_and_a_second_run_fetches_and_writes_nothing() {
     }
     let read = |name: &str| fs::read_to_string(sandbox.path("kit").join(name)).unwrap();
     assert_eq!(read("release/official-sha256sum-amd64.txt").as_bytes(), release.0["sha256sum-amd64.txt"]);
-    for phrase in ["sh linux-amd64/install.sh", "windows-ltsc2022\\Install-Rke2Build.ps1", "rke2-selinux", "static one"]
-    {
+    for phrase in ["sh linux-amd64/install.sh", "windows-ltsc2022\\Install-Rke2Build.ps1", "rke2-selinux"] {
         assert!(read("README.txt").contains(phrase), "{phrase}");
     }
     assert!(!(read("kit.json") + &read("README.txt")).contains("s3cret"));
@@ -68,11 +67,14 @@ fn a_folder_gives_the_same_kit_as_a_server_and_needs_no_lists() {
     let (sandbox, release) = (Sandbox::new(), Release::new());
     kit(&sandbox, &release.serve(), SITE, "--windows 2022").succeeds();
     let from = |folder: &str, rest: &str| {
-        sandbox.tool(&format!("kit {folder} --offline --cache-dir other --site config.yaml {rest}"))
+        sandbox.tool(&format!("kit {folder} --offline --no-tool --cache-dir other --site config.yaml {rest}"))
     };
     release.copy_to(&sandbox, "all", |_| true);
     from("all", "--windows 2022 --out again").succeeds();
-    assert_eq!(checksums(&sandbox, "again"), checksums(&sandbox, "kit"));
+    // Only the record tells them apart, by the release's URL.
+    let [again, first] = ["again", "kit"].map(|kit| digests_in(&sandbox.path(kit)));
+    assert!(again.keys().eq(first.keys()));
+    assert!(again.keys().filter(|name| again[*name] != first[*name]).eq(["kit.json", "sha256sum.txt"]));
 
     release.copy_to(&sandbox, "few", |name| ["install.sh", "sha256sum-amd64.txt", TARBALL, MAIN].contains(&name));
     from("few", "--out small").fails().says(&["group calico"]);

@@ -29,7 +29,7 @@ fn a_key_may_name_an_image_of_the_release_without_a_registry() {
     let sandbox = Sandbox::new();
     Release::new().copy_to(&sandbox, "release", |_| true);
     sandbox.write("config.yaml", "pause-image: rancher/mirrored-pause:3.6");
-    sandbox.tool("kit release --offline --site config.yaml --out kit").succeeds();
+    sandbox.tool("kit release --offline --no-tool --site config.yaml --out kit").succeeds();
     verify(&sandbox, "kit").passes();
 }
 

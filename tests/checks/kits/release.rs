@@ -128,9 +128,9 @@ impl Release {
     }
 }
 
-/// `kit` from `server` into the folder `kit`, for a site with this config.
+/// `kit` from `server` into the folder `kit`, for a site with this config. The tool is left out, as it is large.
 pub fn kit(sandbox: &Sandbox, server: &Server, config: &str, options: &str) -> Run {
     sandbox.write("config.yaml", config);
     let from = format!("{}/releases/download", server.url());
-    sandbox.tool(&format!("kit {VERSION} --from {from} --site config.yaml --out kit {options}"))
+    sandbox.tool(&format!("kit {VERSION} --from {from} --site config.yaml --out kit --no-tool {options}"))
 }

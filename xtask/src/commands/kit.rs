@@ -1,32 +1,53 @@
 //! `kit`.
 
+use std::collections::BTreeMap;
 use std::fmt::Write;
 
-use rke2_build::{Kit, KitOptions, Session};
+use rke2_build::{Kit, KitOptions, KitRecord, Session};
 
 use super::Outcome;
-use super::transfer::choice_text;
+use super::check::count;
+use super::transfer::{choice_text, inputs_text};
 use crate::ui::{GOOD, STRONG, Ui, size, table};
+
+const TOOL: &str = "rke2-xtask";
 
 pub fn run(options: &KitOptions, session: &Session, ui: &Ui) -> Outcome {
     let kit = rke2_build::kit(session, options)?;
-    let text = kit_text(&kit);
+    let text = kit_text(&kit, options);
     ui.github.summarise("Kit", &text);
     ui.summary(&kit, |_| text)
 }
 
-fn kit_text(kit: &Kit) -> String {
-    let mut text = choice_text(&kit.record.groups, &kit.record.left_out);
-    let mut files: Vec<_> = kit.record.files.iter().filter(|file| !file.name.starts_with("release/")).collect();
-    files.sort_by_key(|file| &file.name);
-    let rows = files.iter().map(|file| [file.name.clone(), format!("{:>10}", size(file.size))]);
-    let _ = writeln!(text, "{STRONG}In {}{STRONG:#}\n{}", kit.folder.display(), table(rows));
-    if !kit.record.has_tool {
-        text += "The kit holds no rke2-xtask, because this one is not the static build.\n";
+fn kit_text(kit: &Kit, options: &KitOptions) -> String {
+    let mut text = choice_text(&kit.record.groups, &kit.record.left_out) + &inputs_text(&kit.inputs);
+    let _ = writeln!(text, "{STRONG}In {}{STRONG:#}\n{}", kit.folder.display(), table(contents(&kit.record)));
+    if !kit.record.has_tool && !options.no_tool {
+        text += "The kit holds no rke2-xtask, because it is larger than --split allows.\n";
     }
     let state = if kit.changed { "is written and verified" } else { "was up to date" };
     let total = size(kit.record.files.iter().map(|file| file.size).sum());
     let _ =
         write!(text, "{GOOD}The kit for {} {state}{GOOD:#}: {total}. README.txt has its commands.", kit.record.release);
     text
+}
+
+/// A row for each folder and large file at the kit's top. `kit.json` lists every file.
+fn contents(kit: &KitRecord) -> Vec<[String; 3]> {
+    let mut sizes = BTreeMap::<&str, Vec<u64>>::new();
+    for file in &kit.files {
+        let top = file.name.split_inclusive('/').next().unwrap_or_default();
+        if (top.ends_with('/') && top != "release/") || top.ends_with(".zst") || top == TOOL {
+            sizes.entry(top).or_default().push(file.size);
+        }
+    }
+    let rows = sizes.into_iter().map(|(name, sizes)| {
+        let remark = match &kit.details.tool_runs_on {
+            Some(machines) if name == TOOL => format!("runs on {machines}"),
+            _ if name.ends_with('/') => count(sizes.len(), "file"),
+            _ => "for push".into(),
+        };
+        [name.to_owned(), format!("{:>10}", size(sizes.iter().sum())), remark]
+    });
+    rows.collect()
 }

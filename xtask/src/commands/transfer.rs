@@ -3,9 +3,10 @@
 use std::fmt::Write;
 use std::process::ExitCode;
 
-use rke2_build::{AirgapOptions, Error, Group, LeftOut, Packed, PushOptions, PushStatus, Pushed, Session};
+use rke2_build::{AirgapOptions, Error, Group, InputCount, LeftOut, Packed, PushOptions, PushStatus, Pushed, Session};
 
 use super::Outcome;
+use super::check::count;
 use crate::ui::{BAD, GOOD, STRONG, Ui, screenful, size, table};
 
 pub fn airgap(options: &AirgapOptions, session: &Session, ui: &Ui) -> Outcome {
@@ -35,14 +36,36 @@ pub fn choice_text(groups: &[Group], left_out: &[LeftOut]) -> String {
         let _ = writeln!(text, "{STRONG}Groups for this site{STRONG:#}\n{}", table(rows));
     }
     if !left_out.is_empty() {
-        let rows = left_out.iter().map(|it| [it.image.clone(), it.reason.clone()]);
+        let rows = left_out.chunk_by(|one, other| one.reason == other.reason).flat_map(left_out_rows);
         let _ = writeln!(text, "{STRONG}Left out{STRONG:#}\n{}", table(rows));
     }
     text
 }
 
+/// Many images with one reason share a row.
+fn left_out_rows(images: &[LeftOut]) -> Vec<[String; 2]> {
+    match images {
+        [first, _, _, ..] => vec![[format!("{} and {} more", first.image, images.len() - 1), first.reason.clone()]],
+        _ => images.iter().map(|it| [it.image.clone(), it.reason.clone()]).collect(),
+    }
+}
+
+/// What each input gave.
+pub fn inputs_text(inputs: &[InputCount]) -> String {
+    if inputs.is_empty() {
+        return String::new();
+    }
+    let rows = inputs.iter().map(|input| {
+        let mut counts = vec![count(input.images, "image")];
+        counts.extend((input.charts > 0).then(|| count(input.charts, "chart")));
+        counts.extend((input.files > 0).then(|| count(input.files, "file")));
+        [input.input.clone(), counts.join(", ")]
+    });
+    format!("{STRONG}Inputs{STRONG:#}\n{}\n", table(rows))
+}
+
 fn packed_text(packed: &Packed) -> String {
-    let mut text = choice_text(&packed.groups, &packed.left_out);
+    let mut text = choice_text(&packed.groups, &packed.left_out) + &inputs_text(&packed.inputs);
     let images = packed.images.iter().map(|image| [image.name.clone(), image.platform.clone()]);
     let files = packed.files.iter().map(|file| [file.name.clone(), format!("{:>10}", size(file.size))]);
     let _ = write!(

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use rke2_build::{AgentFacts, ArchiveFacts, ImageFacts, Inspection, Session, inspect};
+use rke2_build::{AgentFacts, ArchiveFacts, ImageFacts, Inspection, KitRecord, Session, inspect};
 
 use super::{count, plain};
 use crate::commands::Outcome;
@@ -11,7 +11,7 @@ use crate::ui::{STRONG, Ui, size, table};
 
 #[derive(clap::Args)]
 pub struct InspectArgs {
-    /// A Windows exe, a Linux binary, a bundle, an image archive or a delta
+    /// A Windows exe, a Linux binary, a bundle, an image archive, a delta or a kit
     file: PathBuf,
 }
 
@@ -24,7 +24,39 @@ impl InspectArgs {
 fn text(report: &Inspection) -> String {
     let mut body: String = report.agent.iter().map(agent).chain(report.archive.iter().map(archive)).collect();
     body.extend(report.delta.iter().map(delta_text));
+    body.extend(report.kit.as_deref().map(kit));
     format!("{STRONG}{}{STRONG:#}\n{body}", plain(&report.file))
+}
+
+fn kit(kit: &KitRecord) -> String {
+    let details = &kit.details;
+    let mut rows = vec![row("Release", &kit.release)];
+    rows.extend(details.release_url.iter().map(|url| row("From", url)));
+    rows.push(row("Nodes", &[&kit.architectures[..], &kit.windows].concat().join(", ")));
+    rows.extend(details.tool_runs_on.iter().map(|machines| row("Tool for", machines)));
+    for chart in &details.charts {
+        let source = chart.source.as_ref().map(|source| format!(", from {source}")).unwrap_or_default();
+        rows.push(row("Chart", &format!("{}{source}", chart.file)));
+    }
+    rows.extend(kit.files.iter().filter(|file| file.name.starts_with("files/")).map(|file| row("File", &file.name)));
+    rows.extend(details.needs_registry.iter().map(|pulling| row("Needs a registry", &pulling.pod)));
+    rows.extend(details.unchecked.iter().map(|gap| row("Not checked", gap)));
+    let mut text = table(rows);
+    for image in &details.origins {
+        let mut rows = vec![row("In", &image.archive), row("From", &image.source)];
+        rows.extend(image.source_digest.iter().filter(|it| **it != image.digest).map(|it| row("Digest there", it)));
+        rows.extend([row("Digest", &image.digest), row("ID", &image.id)]);
+        text += &format!("\n{STRONG}{}{STRONG:#}\n{}", plain(&image.name), table(rows));
+    }
+    // An older kit records only the names.
+    for (archive, names) in kit.images.iter().filter(|_| details.origins.is_empty()) {
+        text += &format!("\n{STRONG}{}{STRONG:#}\n{}", plain(archive), table(names.iter().map(|name| [plain(name)])));
+    }
+    text
+}
+
+fn row(label: &str, value: &str) -> [String; 2] {
+    [label.to_owned(), plain(value)]
 }
 
 fn agent(facts: &AgentFacts) -> String {

@@ -1,0 +1,111 @@
+//! Running the user's `helm`.
+
+use std::ffi::OsString;
+use std::io::Write;
+use std::path::{Path, PathBuf};
+
+use tempfile::{NamedTempFile, TempDir};
+
+use crate::base::env::shell_in;
+use crate::base::error::Context;
+use crate::base::secret::redact;
+use crate::io::session::Session;
+use crate::io::store::Blob;
+use crate::{Error, Result};
+
+/// How a chart is to be installed.
+#[derive(Clone, Default)]
+pub(super) struct Installation {
+    /// The default is the chart's own name.
+    pub release: String,
+    pub namespace: String,
+    /// The text of each values file. A later one wins.
+    pub values: Vec<String>,
+    /// `--set` and `--set-string`, each with its value.
+    pub settings: Vec<String>,
+}
+
+/// One run of helm, with a folder for what it reads and writes.
+pub(super) struct Helm<'a> {
+    session: &'a Session,
+    program: PathBuf,
+    scratch: TempDir,
+    arguments: Vec<OsString>,
+    /// They may hold secrets, so only their owner can read them.
+    files: Vec<NamedTempFile>,
+    secrets: Vec<String>,
+}
+
+impl<'a> Helm<'a> {
+    pub fn new(session: &'a Session, command: &str) -> Result<Self> {
+        let Some(program) = session.env.programs("helm").into_iter().next() else {
+            return Err(Error::new("only helm can tell which images a chart runs, and there is no helm on PATH")
+                .hint("install Helm 3 or 4, or give the output of `helm template` from a machine that has it"));
+        };
+        let scratch = session.store.scratch()?;
+        Ok(Self { session, program, scratch, arguments: vec![command.into()], files: Vec::new(), secrets: Vec::new() })
+    }
+
+    pub fn flag(&mut self, flag: impl Into<OsString>) {
+        self.arguments.push(flag.into());
+    }
+
+    /// Passes `flag=value`, unless the value is empty.
+    pub fn option(&mut self, flag: &str, value: &str) {
+        if !value.is_empty() {
+            self.flag(format!("{flag}={value}"));
+        }
+    }
+
+    /// Passes `text` as the file that `flag` names. The name is relative, since helm splits a path at its commas.
+    pub fn file(&mut self, flag: &str, text: &str) -> Result<()> {
+        let mut file = NamedTempFile::new_in(self.scratch.path())?;
+        file.write_all(text.as_bytes())?;
+        self.option(flag, &file.path().file_name().unwrap_or_default().to_string_lossy());
+        self.files.push(file);
+        Ok(())
+    }
+
+    /// Keeps `secret` out of what is shown of helm's errors.
+    pub fn hide(&mut self, secret: &str) {
+        self.secrets.push(secret.to_owned());
+    }
+
+    /// Runs a command that writes one chart package.
+    pub fn write_package(mut self, chart: impl Into<OsString>) -> Result<Blob> {
+        fs_err::create_dir(self.scratch.path().join("out"))?;
+        self.option("--destination", "out");
+        self.run(&[chart.into()])?;
+        let written = fs_err::read_dir(self.scratch.path().join("out"))?.next().context(|| "helm wrote no chart")?;
+        self.session.store.insert(fs_err::File::open(written?.path())?)
+    }
+
+    /// The YAML that installing `package` would give a cluster of that Kubernetes version.
+    pub fn template(session: &Session, package: &Path, how: &Installation, kubernetes: Option<&str>) -> Result<String> {
+        let mut helm = Helm::new(session, "template")?;
+        helm.flag("--include-crds");
+        helm.option("--namespace", &how.namespace);
+        helm.option("--kube-version", kubernetes.unwrap_or_default());
+        if session.settings.offline {
+            // A schema may refer to others by URL.
+            helm.flag("--skip-schema-validation");
+        }
+        for values in &how.values {
+            helm.file("--values", values)?;
+        }
+        helm.arguments.extend(how.settings.iter().map(OsString::from));
+        helm.run(&[how.release.clone().into(), package.into()])
+    }
+
+    fn run(&self, operands: &[OsString]) -> Result<String> {
+        let shell = shell_in(self.scratch.path())?;
+        let command = shell.cmd(&self.program).args(&self.arguments).arg("--").args(operands).secret();
+        let output = self.session.env.run(command).context(|| format!("cannot run {}", self.program.display()))?;
+        if output.status.success() {
+            return Ok(String::from_utf8_lossy(&output.stdout).into_owned());
+        }
+        let said = redact(&String::from_utf8_lossy(&output.stderr), &self.secrets);
+        let lines = said.lines().map(str::trim).filter(|line| !line.is_empty() && !line.starts_with("Use --debug"));
+        Err(lines.fold(Error::new("helm failed"), Error::because))
+    }
+}
