@@ -42,7 +42,7 @@ pub use folder::records::{Group, KitRecord, LeftOut};
 pub use io::exe::AgentFacts;
 pub use io::output::OutputFile;
 pub use io::session::{Session, Settings};
-pub use node::{Finding, Severity, Signature};
+pub use node::{Finding, Refusal, Severity, Signature, Upgrade};
 pub use project::pinning::Locked;
 pub use project::plan::{BuildOptions, Identity, InputOptions, Plan};
 pub use workloads::deployment::InputCount;

@@ -6,6 +6,7 @@ mod build;
 mod checkout;
 mod checks;
 mod docs;
+mod linux;
 mod node;
 mod registries;
 mod release;

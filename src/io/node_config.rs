@@ -74,6 +74,12 @@ impl NodeConfig {
             .is_some_and(|value| ["true", "t", "1", "yes", "y", "on"].contains(&value.to_lowercase().as_str()))
     }
 
+    /// Rancher writes one drop-in, and a label by which a copy under another name still shows.
+    pub fn is_from_rancher(&self) -> bool {
+        self.values.values().any(|value| value.file.ends_with("50-rancher.yaml"))
+            || self.list("node-label").iter().any(|label| label.starts_with("rke.cattle.io/machine="))
+    }
+
     /// The file that last set `key`, or else the main one.
     pub fn file_of(&self, key: &str) -> &Path {
         self.values.get(key).map_or(&self.path, |value| &value.file)

@@ -6,9 +6,12 @@ pub(crate) mod faults;
 mod finding;
 pub(crate) mod installer;
 pub(crate) mod needs;
+pub(crate) mod rancher;
 pub(crate) mod releases;
 mod rules;
+pub(crate) mod script_rules;
 pub(crate) mod site;
+mod upgrade;
 
 use std::path::PathBuf;
 
@@ -21,6 +24,7 @@ use p256::ecdsa::VerifyingKey;
 pub(crate) use rules::config::{outdated_runtime_image, plugin_for_windows};
 use rules::{agent, archives, config, files, linux, lists, pods, windows};
 pub(crate) use site::Site;
+pub use upgrade::{Refusal, Upgrade};
 
 use crate::folder::Folder;
 use crate::io::exe::AgentFacts;

@@ -211,8 +211,13 @@ fn is_in_core(lists: &GroupLists, part_of_name: &str) -> bool {
     lists.get(CORE).into_iter().flatten().any(|image| image.repository.contains(part_of_name))
 }
 
+/// The bundled chart that alone runs this image.
+pub(super) fn chart_of(image: &ImageName) -> Option<&'static str> {
+    Some(CHARTS.into_iter().find(|(_, ends)| ends.iter().any(|end| image.repository.ends_with(end)))?.0)
+}
+
 fn why_unused(site: &Site, lists: &GroupLists, image: &ImageName) -> Option<String> {
-    let (chart, _) = CHARTS.into_iter().find(|(_, ends)| ends.iter().any(|end| image.repository.ends_with(end)))?;
+    let chart = chart_of(image)?;
     if site.disabled.iter().any(|name| name == chart) {
         return Some(because(key::DISABLE, chart));
     }

@@ -18,6 +18,13 @@ pub(crate) struct Changes {
     pub mirrored_pause: Vec<Release>,
     pub group_archives: Vec<Release>,
     pub registry_path: Vec<Release>,
+    pub live_import: Vec<Release>,
+    pub etcd_3_5_26: Vec<Release>,
+    pub etcd_3_6: Vec<Release>,
+    pub ingress_key: Vec<Release>,
+    pub traefik_default: Vec<Release>,
+    pub no_cis_1_23: Vec<Release>,
+    pub etcd_profile: Vec<Release>,
 }
 
 #[expect(clippy::expect_used, reason = "the table is compiled in, and the tests read it")]
@@ -65,6 +72,33 @@ impl Release {
         Self::parse(&image.tag.as_ref()?.replacen("-rke2r", "+rke2r", 1).replace(RUNTIME_TAG_END, ""))
     }
 
+    fn numbered(branch: (u64, u64), patch: u64, revision: Option<u64>) -> Self {
+        let suffix = revision.map(|revision| format!("+rke2r{revision}")).unwrap_or_default();
+        Self { name: format!("v{}.{}.{patch}{suffix}", branch.0, branch.1), branch, patch, revision }
+    }
+
+    /// Such as `v1.34`.
+    pub fn branch_name(&self) -> String {
+        format!("v{}.{}", self.branch.0, self.branch.1)
+    }
+
+    pub fn branch_start(&self) -> Self {
+        Self::numbered(self.branch, 0, None)
+    }
+
+    /// The start of the minor version before this one.
+    pub fn previous_branch(&self) -> Self {
+        Self::numbered((self.branch.0, self.branch.1.saturating_sub(1)), 0, None)
+    }
+
+    /// The oldest release that could be newer.
+    pub fn successor(&self) -> Self {
+        match self.revision {
+            Some(revision) => Self::numbered(self.branch, self.patch, Some(revision.saturating_add(1))),
+            None => Self::numbered(self.branch, self.patch.saturating_add(1), None),
+        }
+    }
+
     /// A dev build is neither older nor newer than a release of its own patch.
     pub fn is_older_than(&self, other: &Self) -> bool {
         if (self.branch, self.patch) != (other.branch, other.patch) {
@@ -80,6 +114,34 @@ impl Release {
             Some(first) => Some(self.patch > first.patch),
             None => Some(firsts.iter().all(|first| first.branch < self.branch)),
         }
+    }
+}
+
+/// The releases from `first` up to, but not including, `end`.
+pub(crate) struct Span {
+    pub first: Release,
+    pub end: Option<Release>,
+}
+
+impl Span {
+    pub fn since(first: Release) -> Self {
+        Self { first, end: None }
+    }
+
+    pub fn before(end: Release) -> Self {
+        Self { first: Release::numbered((0, 0), 0, None), end: Some(end) }
+    }
+
+    /// The releases that have a change that came with `firsts`.
+    pub fn having(firsts: &[Release]) -> Vec<Self> {
+        let ends = firsts.iter().skip(1).map(|next| Some(next.branch_start())).chain([None]);
+        firsts.iter().zip(ends).map(|(first, end)| Self { first: first.clone(), end }).collect()
+    }
+
+    /// As in the node's script, a dev build comes before the releases of its patch.
+    pub fn contains(&self, release: &Release) -> bool {
+        let [first, own] = [&self.first, release].map(|it| (it.branch, it.patch, it.revision));
+        first <= own && self.end.as_ref().is_none_or(|end| own < (end.branch, end.patch, end.revision))
     }
 }
 

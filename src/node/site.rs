@@ -39,8 +39,10 @@ pub(super) const IMAGE_KEYS: [(&str, &str); 9] = [
     ("kube-scheduler-image", "hardened-kubernetes"),
 ];
 
-const PLUGINS: [&str; 6] = ["canal", "calico", "cilium", "flannel", "multus", "none"];
-const CONTROLLERS: [&str; 3] = ["ingress-nginx", "traefik", "none"];
+pub(super) const PLUGINS: [&str; 6] = ["canal", "calico", "cilium", "flannel", "multus", "none"];
+pub(super) const CONTROLLERS: [&str; 3] = ["ingress-nginx", "traefik", "none"];
+/// RKE2 bundles charts for these. Any other provider is the site's own business.
+pub(super) const PROVIDERS: [&str; 3] = ["rancher-vsphere", "harvester", "ovirt"];
 
 #[derive(Clone, Default)]
 pub(crate) struct Site {
@@ -98,6 +100,10 @@ impl Site {
     /// Whether it shows what the cluster's servers run.
     pub fn is_for_servers(&self) -> bool {
         !self.is_joining || !self.cni.is_empty()
+    }
+
+    pub fn is_from_rancher(&self) -> bool {
+        self.config.is_from_rancher()
     }
 
     pub fn windows_plugin(&self) -> Option<Cni> {
@@ -175,9 +181,8 @@ fn is_chart(name: &str) -> bool {
     is_bundled && name.bytes().all(|c| c.is_ascii_lowercase() || c == b'-' || c == b'2')
 }
 
-/// RKE2 bundles charts for three providers. Any other is the site's own business.
 fn provider(name: &str) -> &'static str {
-    ["rancher-vsphere", "harvester", "ovirt"].into_iter().find(|known| *known == name).unwrap_or("external")
+    PROVIDERS.into_iter().find(|known| *known == name).unwrap_or("external")
 }
 
 fn is_registry(text: &str) -> bool {

@@ -9,7 +9,7 @@ use super::release::Fetched;
 use super::windows::{WindowsFiles, WindowsPlan};
 use super::workloads::Workloads;
 use super::writer::KitWriter;
-use super::{Kit, KitOptions, readme};
+use super::{Kit, KitOptions, node_script, readme};
 use crate::Result;
 use crate::base::digest::Digest;
 use crate::base::error::{Context, bail};
@@ -80,6 +80,7 @@ impl Ingredients<'_> {
             packer,
             split: options.split,
             time: self.time,
+            contents: Vec::new(),
             staged: Vec::new(),
             images: BTreeMap::new(),
             sources: self.workloads.sources.clone(),
@@ -118,6 +119,7 @@ impl Ingredients<'_> {
             is_signed: self.seal.key.is_some(),
             files: writer.staged.iter().map(|staged| staged.file.clone()).collect(),
         };
+        node_script::write(&mut writer, &record)?;
         writer.file(KIT_README, readme::text(&record).into_bytes())?;
         let mut staged = writer.staged;
         record.files = staged.iter().map(|staged| staged.file.clone()).collect();

@@ -4,6 +4,8 @@ mod earlier;
 mod extras;
 mod ingredients;
 mod linux;
+mod linux_steps;
+mod node_script;
 mod origins;
 mod programs;
 mod readme;

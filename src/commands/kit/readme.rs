@@ -2,7 +2,7 @@
 
 use std::fmt::{self, Write};
 
-use super::TOOL;
+use super::{TOOL, linux_steps};
 use crate::folder::records::{KIT_CHECKSUMS as CHECKSUMS, KitRecord};
 use crate::model::artifact::INSTALLER;
 
@@ -44,20 +44,8 @@ fn check(kit: &KitRecord, text: &mut String) -> fmt::Result {
 }
 
 fn linux(kit: &KitRecord, text: &mut String) -> fmt::Result {
-    heading(text, "Install or upgrade the Linux nodes, servers first")?;
-    writeln!(text, "Put the site's config in /etc/rancher/rke2/config.yaml, and run these commands as root.")?;
-    for architecture in &kit.architectures {
-        for (nodes, kind) in [("a server", "server"), ("an agent", "agent")] {
-            let folder = format!("linux-{architecture}");
-            writeln!(text, "\nOn {nodes} ({architecture}):\n")?;
-            writeln!(
-                text,
-                "    INSTALL_RKE2_TYPE={kind} INSTALL_RKE2_ARTIFACT_PATH=\"$PWD/{folder}\" sh {folder}/install.sh"
-            )?;
-            writeln!(text, "    systemctl enable rke2-{kind} && systemctl restart rke2-{kind}")?;
-        }
-    }
-    Ok(())
+    heading(text, "Install or upgrade the Linux nodes")?;
+    text.write_str(&linux_steps::text(kit, &tool(kit)))
 }
 
 fn windows(kit: &KitRecord, text: &mut String) -> fmt::Result {

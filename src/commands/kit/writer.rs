@@ -21,6 +21,7 @@ use crate::io::session::Session;
 use crate::io::store::Blob;
 use crate::model::name::ImageName;
 use crate::model::platform::NodePlatform;
+use crate::node::script_rules::ArchiveContent;
 
 /// The images of one of a release's archives.
 pub(super) fn load_archive(session: &Session, name: &str, archive: &Blob) -> Result<Vec<Loaded>> {
@@ -52,6 +53,7 @@ pub(super) struct KitWriter<'a> {
     pub packer: Packer<'a>,
     pub split: Option<u64>,
     pub time: u64,
+    pub contents: Vec<ArchiveContent>,
     pub staged: Vec<Staged>,
     pub images: BTreeMap<String, Vec<String>>,
     pub sources: ImageSources,
@@ -93,6 +95,7 @@ impl KitWriter<'_> {
             Splitter { packer: self.packer, codec: Some(Codec::Zstd), limit, may_slice: true, time: self.time };
         for (number, Part { images, content, .. }) in (1..).zip(splitter.split(&Vec::from_iter(images))?) {
             let name = name_of((number > 1).then_some(&format!("part{number}")));
+            self.contents.push(ArchiveContent::new(&name, content.size(), images.iter().copied()));
             let names = images.iter().flat_map(|named| &named.names).map(ImageName::canonical);
             self.images.insert(name.clone(), names.collect());
             self.origins.extend(images.iter().flat_map(|named| self.sources.origins(named, &name)));

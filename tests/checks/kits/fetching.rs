@@ -24,7 +24,10 @@ fn a_kit_has_what_its_nodes_need_and_a_second_run_fetches_and_writes_nothing() {
     let server = release.serve();
     kit(&sandbox, &server, SITE, "--windows ltsc2022").succeeds().says(&["`cni` names calico"]);
     let names = |folder: &str| names_in(&sandbox.path(folder)).join(" ");
-    assert_eq!(names("kit"), "README.txt kit.json linux-amd64 release sha256sum.txt windows-ltsc2022");
+    assert_eq!(
+        names("kit"),
+        "README.txt install-node.rules install-node.sh kit.json linux-amd64 release sha256sum.txt windows-ltsc2022"
+    );
     assert_eq!(names("kit/linux-amd64"), format!("install.sh {MAIN} {TARBALL} sha256sum-amd64.txt"));
     assert_eq!(
         names("kit/windows-ltsc2022"),

@@ -1,0 +1,3 @@
+module example.com/rke2
+
+go 1.21
