@@ -8,7 +8,7 @@ use crate::delta::{self, Delta, DeltaFacts, Method, Tree, WrittenDelta, check_ou
 use crate::folder::{Folder, Reading};
 use crate::io::output::Place;
 use crate::io::session::Session;
-use crate::node::{self, Question, Scope};
+use crate::node::{self, Question, Scope, Upgrade};
 
 #[derive(clap::Args)]
 pub struct DeltaOptions {
@@ -63,5 +63,6 @@ pub fn delta(session: &Session, options: &DeltaOptions) -> Result<WrittenDelta> 
             .report
             .warn("the site will have other bytes than NEW. Run `apply` here too, and keep its result as the next OLD");
     }
-    Ok(WrittenDelta { format: 1, file: out.clone(), facts: DeltaFacts::of(&delta) })
+    let upgrade = Upgrade::between(old.record(), new.record());
+    Ok(WrittenDelta { format: 1, file: out.clone(), upgrade, facts: DeltaFacts::of(&delta) })
 }

@@ -6,12 +6,15 @@ use serde::Serialize;
 
 use super::{Delta, Method};
 use crate::io::output::OutputFile;
+use crate::node::Upgrade;
 
 /// What `delta` wrote.
 #[derive(Debug, Serialize)]
 pub struct WrittenDelta {
     pub format: u32,
     pub file: PathBuf,
+    /// For two kits or two builds.
+    pub upgrade: Option<Upgrade>,
     #[serde(flatten)]
     pub facts: DeltaFacts,
 }

@@ -102,7 +102,7 @@ pub fn media() -> &'static Path {
             let more = if version == NEXT { "ingress-controller: traefik\ndisable: rke2-metrics-server\n" } else { "" };
             sandbox.write("config.yaml", format!("cni: calico\n{more}"));
             sandbox.write("app.tar", Tar::of(&[app(kit)]).bytes());
-            let options = "--offline --site config.yaml --images app.tar --split 1200KB --compression fast";
+            let options = "--offline --no-tool --site config.yaml --images app.tar --split 1200KB --compression fast";
             sandbox.tool(&format!("kit {version} {options} --out")).arg(media.join(kit)).succeeds();
         }
         media

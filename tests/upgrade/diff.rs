@@ -47,11 +47,16 @@ fn two_builds_show_their_versions_stamps_files_and_modules() {
 
     let stamp = format!("{} -> {}", commits[0], commits[1]);
     sandbox
-        .tool("diff old new")
+        .tool("diff old new --verbose")
         .succeeds()
         .says(&["Build", &stamp, "bin/tool.exe", "Go modules"])
         .never_says(&["notes"]);
-    sandbox.tool("diff old/rke2-windows-amd64.exe new/rke2-windows-amd64.exe").succeeds().says(&[&stamp]);
+    let versions = named(&found["build"], "version");
+    let [old, new] = ["old", "new"].map(|side| versions[side].as_str().unwrap());
+    sandbox.tool("diff old new").succeeds().says(&[&format!("From {old} to {new}")]);
+    let exes = "diff old/rke2-windows-amd64.exe new/rke2-windows-amd64.exe";
+    sandbox.tool(exes).succeeds().says(&[&format!("{old} -> {new}")]);
+    sandbox.tool(&format!("{exes} --verbose")).succeeds().says(&[&stamp]);
     sandbox.tool("diff old old").succeeds().says(&["the same, byte for byte"]);
 
     sandbox.write("other.tar.gz", gzip(&decompressed(&read(sandbox, &format!("old/{ARCHIVE}")))));
@@ -93,8 +98,11 @@ fn images_are_paired_across_tags_and_compared_as_their_layers_add_up() {
         ["changed etc/edited", "changed link", "added new\x1b[2J", "removed var/a"]
     );
     assert_eq!((&images[0]["same_content"], &images[3]["same_content"]), (&json!(false), &json!(true)));
-    let text = sandbox.tool("diff old.tar new.tar.zst").env("CLICOLOR_FORCE", "1").succeeds();
+    let text = sandbox.tool("diff old.tar new.tar.zst --verbose").env("CLICOLOR_FORCE", "1").succeeds();
     text.says(&["example.test/app:1 -> example.test/app:2", "one -> two"]).never_says(&["\x1b[2J"]);
+    let rows = "added   fresh:1\n  removed gone:1\n  changed app:2\n  changed renamed:2, with the same files inside\n";
+    let totals = "5 images: 2 changed, 1 added, 1 removed, 1 the same\n1 file: 1 changed\n";
+    sandbox.tool("diff old.tar new.tar.zst").succeeds().says(&[rows, totals]);
 
     sandbox.write("cut.tar", &read(&sandbox, "old.tar")[..3000]);
     sandbox.tool("diff old.tar cut.tar").fails().says(&["cut.tar", "cut short"]);

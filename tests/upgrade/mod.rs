@@ -4,6 +4,7 @@ mod archives;
 mod diff;
 mod folders;
 mod guards;
+mod meaning;
 
 use serde_json::{Value, json};
 

@@ -16,6 +16,7 @@ use crate::images::scan::{self, Inside, Scan};
 use crate::io::archive::{clean, unpack};
 use crate::io::session::Session;
 use crate::model::name::ImageName;
+use crate::node::releases::Release;
 
 /// The images of all the archives of one side.
 #[derive(Default)]
@@ -44,6 +45,18 @@ impl Contents {
             self.places.entry(member.digest).or_insert_with(|| (archive.to_owned(), name.to_owned()));
         }
         catalog.docker.is_some() || catalog.index.is_some()
+    }
+
+    pub fn count(&self) -> usize {
+        self.images.len()
+    }
+
+    /// The release that the Linux runtime image names, unless there are several.
+    pub fn release(&self) -> Option<Release> {
+        let names = self.images.iter().flat_map(|known| &known.names);
+        let runtimes = names.filter(|name| name.is_runtime() && !name.is_windows_runtime());
+        let mut releases = runtimes.filter_map(Release::of_runtime_image);
+        releases.next().filter(|first| releases.all(|other| other.name == first.name))
     }
 
     /// Lists the layers of these images, with one more pass over each archive that has some.

@@ -23,6 +23,7 @@ use crate::folder::records::read_json;
 use crate::images::scan::{self, Depth, Scan};
 use crate::io::file_kind::FileKind;
 use crate::io::session::Session;
+use crate::node::Upgrade;
 
 /// What differs between OLD and NEW.
 #[derive(Debug, Serialize)]
@@ -32,11 +33,16 @@ pub struct Differences {
     pub new: String,
     /// Whether the two have the same files, byte for byte.
     pub identical: bool,
+    /// For two kits, two builds, or two archives with RKE2's Linux runtime image.
+    pub upgrade: Option<Upgrade>,
     /// From `build.json` or `kit.json`: the version, the commit, Go, stamps and inputs.
     pub build: Vec<Detail>,
     pub files: Vec<Change>,
     /// Each image once, however many archives hold it.
     pub images: Vec<Change>,
+    /// How many files and images do not differ.
+    pub same_files: usize,
+    pub same_images: usize,
 }
 
 /// Compares two files or two folders, without running or unpacking anything.
@@ -49,15 +55,25 @@ pub fn diff(session: &Session, old: &Path, new: &Path) -> Result<Differences> {
         old_side.files = old_side.files.into_values().map(|entry| (file.path.clone(), entry)).collect();
     }
     let files = compare_entries(&old_side.files, &new_side.files);
+    let images = images::compare(session, &old_side.images, &new_side.images)?;
+    let releases = old_side.images.release().zip(new_side.images.release());
     Ok(Differences {
         format: 1,
         old: old.root.display().to_string(),
         new: new.root.display().to_string(),
         identical: files.is_empty(),
+        upgrade: Upgrade::between(old.record(), new.record())
+            .or_else(|| releases.map(|(from, to)| Upgrade::of_releases(&from.name, &to.name))),
         build: compare_facts(&build_facts(&old)?, &build_facts(&new)?),
+        same_files: count_same(new_side.files.len(), &files),
+        same_images: count_same(new_side.images.count(), &images),
         files,
-        images: images::compare(session, &old_side.images, &new_side.images)?,
+        images,
     })
+}
+
+fn count_same(in_new: usize, changes: &[Change]) -> usize {
+    in_new - changes.iter().filter(|change| change.new_size.is_some()).count()
 }
 
 /// What is known of one side.

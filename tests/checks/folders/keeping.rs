@@ -77,7 +77,7 @@ fn records_may_be_larger_than_what_people_write() {
         let record = serde_json::json!({ "version": folder, "runtime_image": "", "artifacts": [], "files": files });
         sandbox.write(&format!("{folder}/build.json"), record.to_string());
     }
-    sandbox.tool("diff old new").succeeds().says(&["old -> new"]);
+    sandbox.tool("diff old new").succeeds().says(&["From old to new"]);
 }
 
 #[test]

@@ -3,11 +3,13 @@
 use rke2_build::{Applied, ApplyOptions, DeltaFacts, DeltaOptions, Session};
 
 use super::Outcome;
+use crate::ui::upgrade::lead_in;
 use crate::ui::{GOOD, STRONG, Ui, size, table};
 
 pub fn delta(options: &DeltaOptions, session: &Session, ui: &Ui) -> Outcome {
     let written = rke2_build::delta(session, options)?;
     let text = format!("{GOOD}Wrote {}{GOOD:#}\n{}", written.file.display(), delta_text(&written.facts));
+    let text = lead_in(written.upgrade.as_ref()) + &text;
     ui.github.summarise("Delta", &text);
     ui.summary(&written, |_| text)
 }

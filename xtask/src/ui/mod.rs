@@ -3,6 +3,7 @@
 mod github;
 mod progress;
 mod timings;
+pub mod upgrade;
 
 use std::io::{ErrorKind, Write};
 use std::process::ExitCode;
@@ -25,6 +26,7 @@ pub const STRONG: Style = Style::new().bold();
 
 pub struct Ui {
     pub json: bool,
+    pub verbose: bool,
     pub github: Github,
     quiet: bool,
     timings: bool,
@@ -35,7 +37,14 @@ impl Ui {
     pub fn new(options: &Global) -> Self {
         let github = Github::from_environment();
         let progress = Arc::new(Progress::new(options, github.clone()));
-        Self { json: options.json, github, quiet: options.quiet, timings: options.timings, progress }
+        Self {
+            json: options.json,
+            verbose: options.verbose,
+            github,
+            quiet: options.quiet,
+            timings: options.timings,
+            progress,
+        }
     }
 
     pub fn observer(&self) -> impl Fn(Event) + Send + Sync + 'static {
@@ -102,4 +111,9 @@ pub fn table<const N: usize>(rows: impl IntoIterator<Item = [String; N]>) -> Str
 
 pub fn size(bytes: u64) -> String {
     bytesize::ByteSize(bytes).to_string()
+}
+
+/// Text from someone else's file, made safe for one line of a terminal.
+pub fn plain(text: &str) -> String {
+    text.chars().map(|c| if c.is_control() { c.escape_default().to_string() } else { c.to_string() }).collect()
 }

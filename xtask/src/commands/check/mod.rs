@@ -9,7 +9,7 @@ mod verify;
 use rke2_build::{DoctorOptions, Session, VerifyOptions};
 
 use super::Outcome;
-use crate::ui::Ui;
+use crate::ui::{Ui, plain};
 
 #[derive(clap::Subcommand)]
 pub enum Check {
@@ -32,11 +32,6 @@ impl Check {
             Self::Doctor(options) => doctor::run(&options, session, ui),
         }
     }
-}
-
-/// Text from someone else's file, made safe for one line of a terminal.
-fn plain(text: &str) -> String {
-    text.chars().map(|c| if c.is_control() { c.escape_default().to_string() } else { c.to_string() }).collect()
 }
 
 pub fn count(number: usize, noun: &str) -> String {
