@@ -14,13 +14,13 @@ use crate::io::store::Blob;
 use crate::model::node::WindowsBuild;
 use crate::model::platform::NodePlatform;
 use crate::project::go::{self, Compiler};
-use crate::project::lock::Lock;
+use crate::project::lock::{Lock, VENDORED as LOCK};
 use crate::project::pinning::{Locked, fetch_all};
 use crate::project::plan::{InputOptions, Snapshots};
 use crate::project::prepare::prepare;
 use crate::project::source::{Fetcher, image_to_read};
 use crate::project::tree::Project;
-use crate::project::vendored::{BLOBS, CONTENTS, FORMAT, LOCK, MODULES, VendorContents, read_contents};
+use crate::project::vendored::{BLOBS, CONTENTS, FORMAT, MODULES, VendorContents, read_contents};
 use crate::{Error, Result};
 
 /// Gathers the toolchain, Go modules, downloads and images into `folder`, as the project's lock pins them.
@@ -139,12 +139,13 @@ fn gather_go(
     let _task = session.report.task("Gathering Go and its modules", None);
     let mut programs = project.programs()?;
     // The recipe's commands may need modules themselves, and may change which ones the programs need.
+    // In a workspace, Go would write go.work.sum into the user's tree.
     let mut snapshots = None;
-    if !project.recipe.prepare.is_empty() {
+    if !project.recipe.prepare.is_empty() || programs.iter().any(|program| program.workspace.is_some()) {
         let snapshot = &snapshots.insert(Snapshots::of_project(session, options)?).tree;
         prepare(session, project, compiler, snapshot)?;
         for program in &mut programs {
-            program.module = snapshot.place(&program.module);
+            *program = program.in_snapshot(snapshot)?;
         }
     }
     for program in &programs {

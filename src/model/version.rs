@@ -73,12 +73,9 @@ impl ReleaseTag {
         })
     }
 
-    /// The tag that names a commit of a tree for `kubernetes`: the highest for that version, or else the highest in
-    /// RKE2's own form, since RKE2 has tagged commits whose scripts named another version.
+    /// The tag that names a commit of a tree for `kubernetes`: the highest for that version.
     pub fn choose(names: &[String], kubernetes: &str) -> Option<Self> {
-        let tags = names.iter().filter_map(|name| Self::parse(name));
-        let usable = tags.filter(|tag| tag.is_for(kubernetes) || tag.has_stock_form());
-        usable.max_by_key(|tag| (tag.is_for(kubernetes), tag.clone()))
+        names.iter().filter_map(|name| Self::parse(name)).filter(|tag| tag.is_for(kubernetes)).max()
     }
 
     pub fn is_for(&self, kubernetes: &str) -> bool {
@@ -88,6 +85,15 @@ impl ReleaseTag {
     /// Whether the metadata is `rke2rN` and nothing else.
     pub fn has_stock_form(&self) -> bool {
         !self.has_own_name && self.metadata.len() == 2
+    }
+
+    /// Whether this is `rke2r1`, or a candidate for it. RKE2 itself makes that release of every Kubernetes version.
+    pub fn is_first_revision(&self) -> bool {
+        self.name.ends_with("+rke2r1")
+    }
+
+    pub fn is_candidate(&self) -> bool {
+        !self.is_final
     }
 
     /// Whether both are one release, or candidates for it.
@@ -140,13 +146,13 @@ mod tests {
     }
 
     #[test]
-    fn only_rke2s_own_form_may_name_another_kubernetes() {
+    fn a_tag_for_another_kubernetes_is_never_chosen() {
         let chosen = |names: &str| {
             let names: Vec<String> = names.split(' ').map(String::from).collect();
             ReleaseTag::choose(&names, "v1.34.2").map(|tag| tag.to_string()).unwrap_or_default()
         };
         assert_eq!(chosen("v1.35.0+rke2r1 v1.34.2+acme.1"), "v1.34.2+acme.1");
-        assert_eq!(chosen("v1.35.0+rke2r1 v1.36.0+acme.1"), "v1.35.0+rke2r1");
+        assert_eq!(chosen("v1.35.0+rke2r1 v1.36.0+acme.1"), "");
         assert_eq!(chosen("v1.36.0+acme.1 v1.36.0+rke2r1-hotfix"), "");
     }
 }

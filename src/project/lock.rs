@@ -1,4 +1,4 @@
-//! The lock file: the digest of everything that a build fetches, and the compilers' versions.
+//! The lock file: the digest of everything that a build fetches, and the Go releases.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -14,11 +14,17 @@ use crate::{Error, Result};
 
 const FORMAT: u32 = 1;
 
+pub(crate) const LOCK_HINT: &str = "`rke2-xtask lock` pins them";
+
+/// The name of a vendor folder's lock.
+pub(crate) const VENDORED: &str = "inputs.lock";
+
 pub(crate) struct Lock {
     pub file: PathBuf,
     pub go: GoVersion,
     /// The releases that entries ask for besides `go`.
     pub other_go: Vec<GoVersion>,
+    /// Only a vendor folder's lock holds a build to one C compiler. A project's lock must serve every machine.
     pub c_compiler: Option<String>,
     pub pins: Pins,
 }
@@ -44,8 +50,9 @@ impl Lock {
     }
 
     pub fn find(project: &Project, named: Option<&Path>) -> Result<Option<Self>> {
-        let own = project.lock_file.as_deref().filter(|file| file.exists());
-        named.or(own).map(Self::read).transpose()
+        let own = Some(project.lock_file.as_path()).filter(|file| file.exists());
+        let lock = named.or(own).map(Self::read).transpose()?;
+        Ok(lock.map(|lock| Self { c_compiler: None, ..lock }))
     }
 
     pub fn read(file: &Path) -> Result<Self> {
@@ -69,10 +76,17 @@ impl Lock {
     }
 
     pub fn agrees_with(&self, other: &Self) -> bool {
-        let agree = |ours: &BTreeMap<String, Digest>, theirs: &BTreeMap<String, Digest>| {
-            ours.iter().all(|(name, digest)| theirs.get(name).is_none_or(|their| their == digest))
-        };
-        agree(&self.pins.downloads, &other.pins.downloads) && agree(&self.pins.images, &other.pins.images)
+        self.moved_in(other).is_empty()
+    }
+
+    /// The URLs and images that both locks pin, but to different digests.
+    pub fn moved_in(&self, other: &Self) -> Vec<&str> {
+        let mut moved = Vec::new();
+        for (ours, theirs) in [(&self.pins.downloads, &other.pins.downloads), (&self.pins.images, &other.pins.images)] {
+            let differing = ours.iter().filter(|(name, digest)| theirs.get(*name).is_some_and(|it| it != *digest));
+            moved.extend(differing.map(|(name, _)| name.as_str()));
+        }
+        moved
     }
 
     /// Each way in which the project has moved away from the lock.
@@ -97,8 +111,8 @@ impl Lock {
     }
 
     pub fn c_compiler_drift(&self, found: &str) -> Option<String> {
-        let locked = self.c_compiler.as_deref().unwrap_or("none");
-        (locked != found).then(|| format!("the C compiler is {found}, but {locked} is locked"))
+        let locked = self.c_compiler.as_deref().filter(|locked| *locked != found)?;
+        Some(format!("the C compiler is {found}, but the vendor folder was made with {locked}"))
     }
 
     /// Fails with each line of `drift`, if it has any.
@@ -107,10 +121,9 @@ impl Lock {
             return Ok(());
         }
         let refusal = Error::new(format!("{} is out of date", self.file.display()));
-        Err(drift
-            .into_iter()
-            .fold(refusal, Error::because)
-            .hint("if the change is intended, run `rke2-xtask lock` again"))
+        let command = if self.file.ends_with(VENDORED) { "vendor" } else { "lock" };
+        let hint = format!("if the change is intended, run `rke2-xtask {command}` again");
+        Err(drift.into_iter().fold(refusal, Error::because).hint(hint))
     }
 }
 

@@ -24,6 +24,7 @@ pub struct Locked {
     /// The releases that `go` entries ask for besides `go`.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub other_go: Vec<String>,
+    /// Only `vendor` records one.
     pub c_compiler: Option<String>,
     pub downloads: BTreeMap<String, String>,
     pub images: BTreeMap<String, String>,

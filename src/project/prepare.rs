@@ -1,4 +1,4 @@
-//! Making a snapshot ready for Go: the recipe's `prepare` commands, and go.mod's paths.
+//! Making a snapshot ready for Go: the recipe's `prepare` commands, and the paths in go.mod and go.work.
 
 use std::path::{Path, PathBuf};
 
@@ -12,17 +12,27 @@ use crate::base::secret::redact;
 use crate::io::git::outside_any_repository;
 use crate::io::session::Session;
 use crate::model::recipe::{Recipe, has_wildcard};
-use crate::project::go::{Compiler, LocalModule};
+use crate::project::go::{Compiler, LocalModule, Program, Workspace};
 use crate::project::snapshot::Snapshot;
 use crate::project::tree::Project;
 use crate::{Error, Result};
 
 pub(crate) fn prepare(session: &Session, project: &Project, compiler: &Compiler, snapshot: &Snapshot) -> Result<()> {
     let root = snapshot.place(&project.root);
+    let programs = project.programs()?;
+    for program in &programs {
+        if let Some(file) = &program.workspace {
+            let go = &program.pin.as_ref().unwrap_or(&project.go).version;
+            Workspace::read(&snapshot.place(file))?.confine_to(snapshot, go)?;
+        }
+    }
     if !project.recipe.prepare.is_empty() {
         let mut env =
             outside_any_repository(&compiler.environment_for_commands()?.filtered(describes_the_machine), &root);
         env.set("PWD", &root);
+        if let Some(file) = programs.first().and_then(|agent| agent.workspace.as_ref()) {
+            env.set("GOWORK", snapshot.place(file));
+        }
         env.set("SOURCE_DATE_EPOCH", crate::base::time::source_date(&session.env)?.to_string());
         let before = build_files_say(session, project, &root);
         for command in &project.recipe.prepare {
@@ -38,9 +48,23 @@ pub(crate) fn prepare(session: &Session, project: &Project, compiler: &Compiler,
                 "commit the changes to the scripts and Dockerfiles, and keep only the others in the patches"
             );
         }
+        programs.iter().try_for_each(|program| refuse_new_workspace(program, snapshot))?;
     }
-    for program in project.programs()? {
-        LocalModule::read(&snapshot.place(&program.module))?.confine_to(snapshot)?;
+    for program in &programs {
+        LocalModule::of(&program.in_snapshot(snapshot)?)?.confine_to(snapshot)?;
+    }
+    Ok(())
+}
+
+fn refuse_new_workspace(program: &Program, snapshot: &Snapshot) -> Result<()> {
+    for folder in program.module.ancestors() {
+        let file = folder.join("go.work");
+        if snapshot.place(&file).exists() && !file.exists() {
+            bail!(
+                "the commands before the compile make {}, but the plan is made first", file.display();
+                "commit that file"
+            );
+        }
     }
     Ok(())
 }

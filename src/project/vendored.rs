@@ -15,12 +15,11 @@ use crate::io::output::check_whole;
 use crate::io::session::Session;
 use crate::model::recipe::parse_toml;
 use crate::project::go::{self, Toolchain};
-use crate::project::lock::Lock;
+use crate::project::lock::{self, Lock};
 use crate::project::tree::Project;
 
 pub(crate) const FORMAT: u32 = 1;
 pub(crate) const CONTENTS: &str = "vendor.toml";
-pub(crate) const LOCK: &str = "inputs.lock";
 pub(crate) const BLOBS: &str = "blobs";
 pub(crate) const MODULES: &str = "modules";
 
@@ -40,7 +39,7 @@ pub(crate) struct VendorContents {
 
 pub(crate) fn read_lock(folder: &Path) -> Result<Lock> {
     read_contents(folder)?;
-    Lock::read(&folder.join(LOCK))
+    Lock::read(&folder.join(lock::VENDORED))
 }
 
 /// Checks the folder's files into the cache, and returns where its Go modules are.

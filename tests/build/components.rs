@@ -38,11 +38,10 @@ fn with_commands(commands: &str) -> Project {
 fn a_component_is_released_with_its_own_stamps_flags_and_go() {
     let project = with_component(
         "go_version = 'go1.27.3'\nldflags = ['-buildid=OWN_BUILD_ID']\n\
-         stamps = { 'main.Version' = 'felix {version} {go}', 'main.Absent' = 'unused' }",
+         stamps = { 'main.Version' = 'felix {version} {go}' }",
     );
     assert_eq!(project.tool("lock").json()["other_go"], serde_json::json!(["go1.27.3"]));
-    let outcome = project.tool("build-windows --release --locked").succeeds();
-    outcome.says(&["bin/felix.exe does not hold unused", "main.Absent"]).never_says(&["as main.Version"]);
+    project.tool("build-windows --release --locked").succeeds();
     let exe = component(&project);
     assert!(holds(&exe, "felix v1.34.2+rke2r1 go1.27.3") && holds(&exe, "OWN_BUILD_ID"));
     assert!(build_info(&project).contains("felix.exe: go1.27.3") && !exe_holds(&project, "go1.27.3"));
@@ -52,6 +51,15 @@ fn a_component_is_released_with_its_own_stamps_flags_and_go() {
     project.tool("plan --locked").fails().says(&["go1.27.4 is not locked", "go1.27.3 is locked, but no longer used"]);
     project.edit_recipe("go = '.'\nmodule = 'felix'", "path = 'felix'");
     project.tool("plan").fails().says(&["`stamps` and `ldflags` go with `go`"]);
+}
+
+#[test]
+fn a_stamp_that_a_component_lacks_stops_the_build_even_if_another_has_its_value() {
+    for value in ["other", "same"] {
+        let project = with_component(&format!("stamps = {{ 'main.Version' = 'same', 'main.Verzion' = '{value}' }}"));
+        let outcome = project.tool("build-windows --only images").fails();
+        outcome.says(&["bin/felix.exe lacks a variable", "as main.Verzion"]).never_says(&["as main.Version"]);
+    }
 }
 
 /// A toolchain of one small script, which is quick to pack, and hands over to the real one.
@@ -102,7 +110,6 @@ fn a_component_can_use_cgo_where_the_agent_does_not() {
     let report = project.tool("build-windows --only images").json();
     assert!(holds(&component(&project), "FROM_C"));
     assert!(report["c_compiler"].as_str().unwrap().contains("mingw"));
-    assert_eq!(project.tool("lock").json()["c_compiler"], report["c_compiler"]);
 }
 
 #[test]

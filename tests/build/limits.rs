@@ -31,14 +31,17 @@ fn a_release_may_give_the_agent_another_name_in_the_bundle() {
 }
 
 #[test]
-fn an_image_without_the_programs_that_rke2_runs_gets_a_warning() {
+fn an_image_without_the_programs_that_rke2_runs_is_refused() {
     let project = Project::tiny();
-    project.edit("agent/go.mod", "example.test/agent", "example.test/rke2");
-    // The build stops later, because an exe that counts as RKE2 needs a pause image too.
-    project.tool("build-windows").fails().says(&["warning", "has no bin/containerd.exe", "bin/kubelet.exe"]);
-    let kubelet = "[image]\nremove = ['bin/kubelet.exe']";
-    project.edit_recipe("[image]", kubelet);
-    project
-        .edit_recipe("[[image.files]]", "[[image.files]]\nto = 'bin/kubelet.exe'\npath = 'notes.txt'\n[[image.files]]");
-    project.tool("build-windows").fails().says(&["error: the recipe removes bin/kubelet.exe"]);
+    project.edit("agent/go.mod", "example.test/agent", "github.com/rancher/rke2");
+    for build in ["build-windows", "build-windows --only images"] {
+        project.tool(build).fails().says(&["error: the runtime image has no bin/containerd.exe", "bin/kubelet.exe"]);
+    }
+    project.edit("agent/go.mod", "github.com/rancher", "example.test");
+    project.write("exe", windows_exe("containerd"));
+    let with_containerd = project.tool("build-windows --only images --add bin/containerd.exe=exe").fails();
+    with_containerd.says(&["has no bin/containerd-shim-runhcs-v1.exe, bin/kubelet.exe, bin/kube-proxy.exe"]);
+    project.edit_recipe("[image]", "[image]\nremove = ['bin/kubelet.exe']");
+    project.edit_recipe("[[image.files]]", "[[image.files]]\nto = 'bin/kubelet.exe'\npath = 'exe'\n[[image.files]]");
+    project.tool("build-windows --only images").fails().says(&["error: the recipe removes bin/kubelet.exe"]);
 }

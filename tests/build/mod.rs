@@ -5,8 +5,10 @@ mod cache;
 mod components;
 mod downloads;
 mod edits;
+mod hints;
 mod interruptions;
 mod limits;
+mod names;
 mod output;
 mod publishing;
 mod quick_loop;
@@ -14,10 +16,13 @@ mod random_edits;
 mod recipes;
 mod resuming;
 mod secrets;
+mod settings;
 mod snapshots;
 mod sources;
+mod stand_ins;
 mod toolchain;
 mod versions;
+mod workspaces;
 
 use crate::support::{Project, run, write_script};
 

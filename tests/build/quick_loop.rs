@@ -1,19 +1,19 @@
 //! Building the exe alone.
 
-use super::{ARCHIVE, EXE};
+use super::{ARCHIVE, EXE, path_with, program};
 use crate::support::Project;
 
 #[test]
-fn the_exe_can_ask_for_the_nearest_earlier_release() {
+fn the_exe_can_ask_for_the_earliest_release_with_the_same_image() {
     let project = Project::tiny();
-    project.tool("plan --runtime-image release").fails().says(&["no release tag", "git fetch --tags"]);
-    for tag in ["v1.34.2+rke2r9", "v1.34.2+rke2r1", "nightly"] {
+    project
+        .tool("plan --runtime-image release")
+        .fails()
+        .says(&["not among this commit's ancestors", "git fetch --tags"]);
+    for tag in ["v1.34.2+rke2r1", "v1.34.2+rke2r9", "nightly"] {
         project.commit();
         project.git(&format!("tag {tag}"));
     }
-    project.commit();
-    project.git("tag v1.34.3+rke2r1");
-    project.git("checkout --quiet HEAD~1");
     project.edit("agent/main.go", "println(", "println(1, ");
 
     let outcome = project.tool("build-windows --runtime-image release --json").succeeds().never_says(&["warning"]);
@@ -24,34 +24,54 @@ fn the_exe_can_ask_for_the_nearest_earlier_release() {
     assert!(project.artifact(EXE).exists() && !project.artifact(ARCHIVE).exists());
 
     project.edit_recipe("[agent]", "prepare = [['cp', '.gitignore', 'notes.txt']]\n[agent]");
-    project.tool("plan --runtime-image release").succeeds().says(&["warning", "bin/notes.txt"]);
+    project.tool("plan --runtime-image release").fails().says(&["bin/notes.txt"]);
     project.git("checkout --quiet images");
 
     project.write("notes.txt", "changed\n");
-    project.tool("plan --runtime-image release").succeeds().says(&[
-        "warning",
-        "changed since v1.34.2+rke2r1",
-        "bin/notes.txt",
-    ]);
+    project.tool("plan --runtime-image release").fails().says(&["changed since v1.34.2+rke2r1: bin/notes.txt"]);
+}
+
+#[test]
+fn a_component_in_the_agents_module_changes_only_with_its_own_packages() {
+    let project = Project::tiny_with("[[image.files]]\nto = 'bin/helper.exe'\ngo = './helper'");
+    project.write("agent/helper/main.go", "package main\n\nfunc main() {}\n");
+    project.write("agent/helper/more.go", "package main\n");
+    project.commit();
+    project.git("tag v1.34.2+acme.1");
+    project.edit("agent/main.go", "println(", "println(1, ");
+    project.commit();
+    project.tool("plan --runtime-image release").succeeds().says(&["v1.34.2-acme.1-windows-amd64"]);
+    let without_go = path_with(&project, "go", "exit 1");
+    let without_go = without_go.split(':').next().unwrap().to_owned();
+    std::os::unix::fs::symlink(program("git"), format!("{without_go}/git")).unwrap();
+    let plan = project.tool("plan --runtime-image release").env("PATH", without_go).env("HOME", "/nowhere");
+    plan.env("GOMODCACHE", "/nowhere").fails().says(&["cannot tell whether bin/helper.exe has changed"]);
+
+    for edit in ["//go:build linux\n\npackage main\n", "package main\n\nvar more int\n"] {
+        project.write("agent/helper/more.go", edit);
+        project.tool("plan --runtime-image release").fails().says(&["acme.1: bin/helper.exe"]);
+    }
+    project.git("rm --quiet --force agent/helper/more.go");
+    project.tool("plan --runtime-image release").fails().says(&["acme.1: bin/helper.exe"]);
 }
 
 #[test]
 fn any_image_that_a_node_accepts_can_be_named() {
     let project = Project::tiny();
-    let plan = project.tool("plan --runtime-image rancher/rke2-runtime:v1.24.9-rke2r2-windows-amd64").json();
-    assert_eq!(plan["data_dir"], "v1.24.9-rke2r2-windows-amd64-bc939b774232");
+    let plan = project.tool("plan --runtime-image rancher/rke2-runtime:v1.34.2-rke2r1-windows-amd64").json();
+    assert_eq!(plan["data_dir"], "v1.34.2-rke2r1-windows-amd64-87daf12edaea");
+    project.tool("plan --runtime-image depot.test/acme/runtime:v7-fixed").succeeds().never_says(&["warning"]);
     for rejected in ["acme/runtime", "acme/runtime:dev", "Acme/runtime:v1"] {
         project.tool(&format!("plan --runtime-image {rejected}")).exits(2).says(&[rejected]);
     }
-    project
-        .tool("plan --runtime-image acme/runtime:v1.33.0-rke2r1")
-        .succeeds()
-        .says(&["not for the Kubernetes series", "image for Linux"]);
     project.edit_recipe("[image]", "[image]\nregistry = 'docker.io'");
-    project
-        .tool("plan --runtime-image depot.test/acme/runtime:v1")
-        .succeeds()
-        .says(&["will ask for docker.io/acme/runtime:v1"]);
+    for (misfit, said) in [
+        ("acme/runtime:v1.33.0-rke2r1-windows-amd64", "not for the Kubernetes series"),
+        ("acme/runtime:v1.34.2-rke2r1", "the image for Linux"),
+        ("depot.test/acme/runtime:v1", "would ask for docker.io/acme/runtime:v1"),
+    ] {
+        project.tool(&format!("plan --runtime-image {misfit}")).fails().says(&[said]);
+    }
 }
 
 #[test]

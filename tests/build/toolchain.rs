@@ -4,7 +4,7 @@ use std::path::Path;
 use std::process::Command;
 
 use super::{EXE, path_with, program};
-use crate::support::{Project, Run, Server, digests_in, run, sha256, tar_gz, wait_until, write_script, zip_of};
+use crate::support::{Project, Run, Server, run, sha256, tar_gz, wait_until, write_script, zip_of};
 
 fn built_with(project: &Project) -> String {
     let said = run(Command::new("go").arg("version").arg(project.artifact(EXE)));
@@ -53,29 +53,6 @@ fn an_installed_go_brings_the_pinned_one() {
     let report = project.tool("build-windows --go 1.27.3 --offline").json();
     assert_eq!(built_with(&project), "go1.27.3");
     assert_eq!(report["stamps"]["main.UpstreamGolang"], "go1.27.3");
-}
-
-#[test]
-fn inherited_settings_do_not_change_the_bytes() {
-    let project = Project::tiny();
-    project.tool("build-windows --out ../plain").succeeds();
-    project.write("go.work", "go 1.99\n\nuse ./missing\n");
-    let saved = project.sandbox.write("go.env", "GOFLAGS=-tags=saved\nGOAMD64=v4\n");
-    let mut hostile = project.tool("build-windows --out ../hostile --cache-dir ../other-cache").env("GOENV", saved);
-    for (name, value) in [
-        ("GOTOOLCHAIN", "go1.27.3"),
-        ("GOFLAGS", "-tags=inherited -buildvcs=true"),
-        ("GOEXPERIMENT", "boringcrypto"),
-        ("GOAMD64", "v3"),
-        ("GOROOT", "/nowhere"),
-        ("GOOS", "plan9"),
-        ("GO111MODULE", "off"),
-        ("CGO_ENABLED", "1"),
-    ] {
-        hostile = hostile.env(name, value);
-    }
-    hostile.succeeds().says(&["go.work is ignored"]);
-    assert_eq!(digests_in(&project.sandbox.path("hostile")), digests_in(&project.sandbox.path("plain")));
 }
 
 #[test]
@@ -155,7 +132,13 @@ fn a_failed_compile_gets_the_hint_that_fits() {
     project.write("agent/bad.go", "package main\n\nvar x int = \"requires go >= GOPROXY=off\"\n");
     build().says(&["bad.go:3"]).never_says(&["hint"]);
     project.write("agent/bad.go", "package main\n\nimport _ \"example.test/absent\"\n");
+    build().says(&["go get example.test/absent"]).never_says(&["hint"]);
+    project.write("agent/go.mod", project.read("agent/go.mod") + "require example.test/absent v1.0.0\n");
+    let sum = "h1:47DEQpj8HBSa+/TImW+5JCeuQeRkm5NMpJWZG3hSuFU=";
+    project
+        .write("agent/go.sum", format!("example.test/absent v1.0.0 {sum}\nexample.test/absent v1.0.0/go.mod {sum}\n"));
     build().says(&["use --vendor"]);
+    project.git("checkout --quiet agent/go.mod");
     project.edit("agent/go.mod", "go 1.21", "go 1.26.99");
     build().says(&["raise the Go version in `go` in images/rke2-runtime.toml"]);
 }

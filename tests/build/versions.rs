@@ -131,7 +131,6 @@ fn an_untracked_file_counts_only_if_it_can_reach_the_build() {
         ("agent/main_test.go", false),
         ("agent/unused/unused.go", false),
         ("agent/used/data/a.bin", false),
-        ("go.work", false),
         ("agent/new.go", true),
         ("agent/generated.go", true),
         ("agent/icon.syso", true),
@@ -168,7 +167,9 @@ fn a_given_tag_names_a_clean_tree_only() {
     assert_eq!(version(project.tool("version").env("GITHUB_ACTION_TAG", RELEASE)), RELEASE);
     assert_eq!(version(project.tool("version").env("GITHUB_ACTION_TAG", "")), dev(&project));
     project.tool("version --tag latest").exits(2).says(&["not a version"]);
-    project.tool("version --tag v1.30.0+rke2r1").succeeds().says(&["warning", "Kubernetes v1.34.2"]);
+    project.tool("version --tag v1.30.0+rke2r1").fails().says(&["the tree is for Kubernetes v1.34.2"]);
+    project.git("tag v1.30.0+rke2r1");
+    project.tool("version").succeeds().says(&[&dev(&project), "v1.30.0+rke2r1 is passed over"]);
 
     project.write("notes.txt", "changed\n");
     project.write("agent/new.go", "package main\n");
@@ -187,7 +188,7 @@ fn a_source_export_needs_its_commit_even_inside_another_repository() {
         tool("").fails().says(&["not in git", "--commit"]);
         tool(&format!("--tag {RELEASE}")).fails().says(&["--commit"]);
         tool("--commit 1a2b3c4d").exits(2).says(&["40 hex"]);
-        assert_eq!(version(tool(&format!("--commit {commit}"))), dev(&project));
+        assert!(version(tool(&format!("--commit {commit}"))).starts_with(&format!("{}-export.", dev(&project))));
         assert_eq!(version(tool(&format!("--commit {commit} --tag {RELEASE}"))), RELEASE);
     }
     project.tool(&format!("version --commit {}", "0".repeat(40))).fails().says(&[&commit]);
@@ -214,14 +215,4 @@ fn a_tracked_link_does_not_vouch_for_its_target() {
     let first = fingerprint(&project, "");
     project.sandbox.write("outside.txt", "other");
     assert_ne!(fingerprint(&project, ""), first);
-}
-
-#[test]
-fn other_content_under_a_known_name_is_pointed_out() {
-    let project = Project::tiny();
-    let build = format!("build-windows --only images --commit {}", project.git("rev-parse HEAD"));
-    std::fs::remove_dir_all(project.root.join(".git")).unwrap();
-    project.tool(&build).succeeds().never_says(&["warning"]);
-    project.write("notes.txt", "an export has no git to notice this\n");
-    project.tool(&build).succeeds().says(&["built before with other content: bin/notes.txt"]);
 }

@@ -55,3 +55,12 @@ fn both_kinds_of_checksum_are_enforced() {
         assert!(!project.artifact(ARCHIVE).exists());
     }
 }
+
+#[test]
+#[ignore = "needs docker-registry: run scripts/test"]
+fn a_folder_that_dockers_copy_would_drop_stops_the_build() {
+    let upstream = Upstream::start(true);
+    let project = upstream.checkout(Style::Inline);
+    project.edit("Dockerfile.windows", " ./bin/shim.exe -C", " -C");
+    project.tool("build-windows --only images").fails().says(&["bin/bin/engine.exe", "drops the folder bin"]);
+}

@@ -135,14 +135,17 @@ fn a_patch_that_changes_the_build_files_stops_the_build() {
 }
 
 #[test]
-fn what_a_script_does_beyond_the_commit_is_counted_or_named() {
+fn what_a_script_does_beyond_the_commit_is_counted_or_refused() {
     let project = Upstream::empty().checkout(Style::Sidecars);
     let lines = "[ -f .patched ] || git apply a.patch\nsaid=$(python3 brand.py)\nstamps=";
     project.edit("scripts/build-windows-binary", "stamps=", lines);
     project.write("brand.py", "");
     project.commit();
-    let outcome = project.tool("version --json").succeeds().says(&["`python3` inside `$(...)` is not run"]);
-    assert_eq!(outcome.json()["dirty"], false);
+    let commands = r#"prepare = [["git", "apply", "a.patch"], ["python3", "brand.py"]]"#;
+    project.tool("version").fails().says(&["what `python3` does is not known", r#"["python3", "brand.py"]]"#]);
+    project.write("rke2-xtask.toml", format!("format = 1\n{commands}\n"));
+    project.commit();
+    assert_eq!(project.tool("version").json()["dirty"], false);
 
     project.write(".git/info/exclude", ".patched\n");
     project.write(".patched", "");

@@ -101,8 +101,18 @@ fn an_overlay_says_when_it_hides_a_newer_go_or_a_variable() {
     let project = with_overlay(&Upstream::empty(), "go = 'go1.26.9'\nimage.registry = 'depot.test'");
     project.tool("version").succeeds().never_says(&["warning"]);
     project.edit("Dockerfile", "v1.26.8b3", "v1.26.10b1");
-    let outcome = project.tool("version").env("REGISTRY", "other.test").succeeds();
-    outcome.says(&["Dockerfile:2 has moved on to go1.26.10", "REGISTRY is set in the environment, but"]);
+    project.tool("version").env("REGISTRY", "depot.test").succeeds().says(&["Dockerfile:2 has moved on to go1.26.10"]);
+    project.tool("version").env("REGISTRY", "other.test").fails().says(&["REGISTRY is set in the environment, but"]);
+}
+
+#[test]
+fn a_host_in_the_images_name_must_be_the_agents_registry() {
+    let project = Upstream::empty().checkout(Style::Sidecars);
+    let plan = || project.tool("plan").env("REPO", "depot.test/team");
+    plan().fails().says(&["the agent drops that host", "REGISTRY=depot.test and REPO=team"]);
+    plan().env("REGISTRY", "depot.test").succeeds();
+    project.write(OVERLAY, "format = 1\nimage.repository = 'depot.test:5000/a/b/runtime'\n");
+    project.tool("plan").fails().says(&["`registry = \"depot.test:5000\"` and `repository = \"a/b/runtime\"`"]);
 }
 
 #[test]
@@ -122,6 +132,8 @@ fn a_printed_recipe_says_when_it_falls_behind() {
         assert_eq!(outcome.stderr.matches("fallen behind").count(), 1);
         assert!(outcome.stdout.contains("net-v2.4.zip"));
     }
+    project.edit("scripts/version.sh", "v1.40.2", "v1.40.3");
+    project.tool("plan").fails().says(&["is for Kubernetes v1.40.2, but the checkout is for v1.40.3"]);
     project.edit("Dockerfile.windows", "RUN unzip", "RUN ./polish\nRUN unzip");
     project.tool("plan").succeeds().says(&["cannot tell whether", "`polish`"]);
 }
@@ -176,10 +188,35 @@ fn a_download_is_sent_the_headers_that_the_dockerfile_gives_it() {
 }
 
 #[test]
-fn a_stamp_that_does_not_reach_the_exe_is_named() {
+fn a_stamp_that_would_not_reach_the_exe_stops_the_build() {
     let project = Project::tiny();
-    project
-        .write(OVERLAY, "format = 1\n[agent]\nldflags = ['-X', 'main.Version=1']\nstamps = { 'main.Nite' = 'x1' }\n");
-    let warnings = ["the stamp main.Version wins over `agent.ldflags`", "stamps main.Nite, but the agent uses no such"];
-    project.tool("build-windows").succeeds().says(&warnings);
+    for (lines, said) in [
+        ("ldflags = ['-X', 'main.Version=1']", "the stamp main.Version would win over `agent.ldflags`"),
+        ("ldflags = ['-X', 'main.Nite=x2']", "stamped as main.Nite"),
+        ("stamps = { 'main.Nite' = 'x1' }", "stamped as main.Nite"),
+        ("stamps = { 'main.Verzion' = '{version}' }", "stamped as main.Verzion"),
+    ] {
+        project.write(OVERLAY, format!("format = 1\n[agent]\n{lines}\n"));
+        project.tool("build-windows").fails().says(&[said]);
+    }
+    project.write(OVERLAY, "format = 1\nagent.stamps = { 'main.Note' = '{version}' }\n");
+    project.tool("build-windows").succeeds();
+}
+
+#[test]
+fn a_checkout_may_stamp_what_only_its_linux_build_has() {
+    let project = Upstream::empty().checkout(Style::Sidecars);
+    project.edit("scripts/build-windows-binary", "CGO_ENABLED=1", "CGO_ENABLED=0");
+    let variables = "Version, DefaultRegistry, DefaultRuntimeImage, DefaultPauseImage, UpstreamGolang";
+    project.write(
+        "main.go",
+        format!("package main\n\nvar {variables} string\n\nfunc main() {{ println({variables}) }}\n"),
+    );
+    project.tool("build-windows --only agent").succeeds();
+    project.edit("scripts/build-windows-binary", "-w $stamps", "-w $stamps ${MORE_FLAGS:-}");
+    project.tool("build-windows --only agent").env("MORE_FLAGS", "-X main.Mine=1").fails().says(&["as main.Mine"]);
+    project.write(RECIPE, project.tool("recipe").succeeds().stdout);
+    project.tool("build-windows --only agent").succeeds();
+    project.edit(RECIPE, "main.Lens", "main.Lenz");
+    project.tool("build-windows --only agent").fails().says(&["stamped as main.Lenz"]);
 }

@@ -65,7 +65,7 @@ fn the_scripts_overrides_apply_and_other_variables_do_not() {
     let with = |variables: &[(&str, &str)]| {
         variables.iter().fold(project.tool("plan --offline"), |run, (name, value)| run.env(name, value)).json()
     };
-    let incidental = [("GOARCH", "arm64"), ("GOOS", "plan9"), ("GOFLAGS", "-tags=x"), ("CC", "cc"), ("suffix", "-x")];
+    let incidental = [("GOARCH", "arm64"), ("GOOS", "plan9"), ("GOFLAGS", "-v"), ("CC", "cc"), ("suffix", "-x")];
     assert_eq!(with(&incidental), plan(&project));
 
     let renamed = with(&[("REPO", "mine"), ("REGISTRY", "localhost:1"), ("LENS", "flat"), ("MORE_TAGS", "fog")]);

@@ -1,6 +1,5 @@
 //! A fork's own tags, and the exe-only build on top of an earlier release.
 
-use super::fixture::{Style, TAG, Upstream};
 use crate::support::Project;
 
 /// The tiny project one commit after RKE2's release, with these tags.
@@ -40,22 +39,6 @@ fn the_first_release_of_a_kubernetes_version_is_its_own_earlier_one() {
 }
 
 #[test]
-fn the_earlier_image_keeps_the_name_that_its_release_gave_it() {
-    let project = Upstream::empty().checkout(Style::Inline);
-    project.write("rke2-xtask.toml", "format = 1\n[image]\nrepository = 'acme/runtime'\nregistry = 'depot.test'\n");
-    project.commit();
-    project.git(&format!("tag {TAG}.acme1"));
-    let needed = "must have, or be able to pull, depot.test/harbour/beacon-runtime:v1.40.2-rke2r1-windows-amd64";
-    project.tool("plan --release --runtime-image release").succeeds().says(&[needed]).never_says(&["warning"]);
-
-    project.edit("rke2-xtask.toml", "[image]", "[image]\nremove = ['bin/node.exe']");
-    project
-        .tool("plan --runtime-image release")
-        .succeeds()
-        .says(&["changed since v1.40.2+rke2r1.acme1: bin/node.exe."]);
-}
-
-#[test]
 fn a_tag_that_is_passed_over_is_named_with_the_rule() {
     let project = patched("v1.34.2-acme.1 v1.33.0+acme.1");
     let said = ["v1.34.2-acme.1 is passed over", "with a `+`", "v1.33.0+acme.1 is passed over", "version, v1.34.2"];
@@ -72,14 +55,14 @@ fn a_tag_that_is_passed_over_is_named_with_the_rule() {
 }
 
 #[test]
-fn another_commits_tag_is_refused_for_a_release_and_warned_of_otherwise() {
+fn another_commits_tag_is_refused() {
     let project = patched("v1.34.2+acme.1");
     let said = format!("belongs to another commit, {}", &project.git("rev-parse HEAD~1")[..8]);
     for tag in ["v1.34.2+rke2r1", "v1.34.2-rc1+rke2r1"] {
         project.tool(&format!("plan --release --tag {tag}")).fails().says(&[&said]);
-        project.tool("plan").env("GITHUB_ACTION_TAG", tag).succeeds().says(&["warning: GITHUB_ACTION_TAG", &said]);
+        project.tool("plan").env("GITHUB_ACTION_TAG", tag).fails().says(&["error: GITHUB_ACTION_TAG", &said]);
     }
-    project.tool("plan --tag v1.34.2-rke2r1").succeeds().says(&["v1.34.2+rke2r1, which names the same image", &said]);
+    project.tool("plan --tag v1.34.2-rke2r1").fails().says(&["v1.34.2+rke2r1, which names the same image", &said]);
     for tag in ["v1.34.2+acme.1", "v1.34.2+acme.2"] {
         project.tool(&format!("plan --release --tag {tag}")).succeeds().never_says(&["warning"]);
     }

@@ -34,6 +34,8 @@ fn a_lock_holds_the_inputs_still_and_locked_names_any_drift() {
         "rke2-xtask lock",
     ]);
     project.tool("lock").succeeds().says(&[&digest("second")]);
+    project.tool("build-windows --locked").fails().says(&["built before with other content: bin/module.psm1"]);
+    project.commit();
     project.tool("build-windows --locked").succeeds();
 
     project.edit_recipe("/module'", "/renamed'");
@@ -47,14 +49,20 @@ fn a_lock_holds_the_inputs_still_and_locked_names_any_drift() {
 
 #[test]
 #[ignore = "needs MinGW: run scripts/test"]
-fn the_c_compiler_is_locked_too() {
+fn a_lock_serves_any_c_compiler_and_only_a_vendor_folder_names_one() {
     let project = Project::tiny();
     project.edit_recipe("[agent]", "[agent]\ncgo = true");
-    let found = project.tool("lock --lock ../elsewhere.lock").json()["c_compiler"].as_str().unwrap().to_owned();
-    assert!(found.starts_with("x86_64-w64-mingw32-gcc"));
-    let text = std::fs::read_to_string(project.sandbox.path("elsewhere.lock")).unwrap();
-    project.sandbox.write("elsewhere.lock", text.replace(&found, "gcc 1"));
-    project.tool("build-windows --locked --lock ../elsewhere.lock").fails().says(&[&found, "gcc 1 is locked"]);
+    project.tool("lock").env("PATH", "/nowhere").succeeds();
+    assert!(!project.read(LOCK).contains("c_compiler"));
+    // Both files are as the first release of format 1 wrote them.
+    let earlier = "# Written by `rke2-xtask lock`.\nformat = 1\ngo = \"go1.26.8\"\nc_compiler = \"gcc 1\"\n\n[downloads]\n\n[images]\n";
+    project.write(LOCK, earlier);
+    project.tool("build-windows --locked").succeeds().never_says(&["warning"]);
+    project.sandbox.write("kit/inputs.lock", earlier);
+    let contents = format!("format = 1\nhost = \"linux-amd64\"\ntoolchain = \"{}\"\n\n[blobs]\n", digest(""));
+    project.sandbox.write("kit/vendor.toml", contents);
+    project.tool("build-windows --vendor ../kit").succeeds().says(&["Up to date", "made with gcc 1"]);
+    project.tool("build-windows --vendor ../kit --locked").fails().says(&["made with gcc 1"]);
 }
 
 #[test]
@@ -73,7 +81,7 @@ fn every_violation_is_reported_before_anything_is_built() {
     project.write("notes.txt", "changed\n");
     project.tool("build-windows --release --offline --go go1.27.3 --pause-image acme/pause:3.6").fails().says(&[
         "not clean: notes.txt",
-        "v1.33.0+rke2r1 disagrees with the tree's Kubernetes v1.34.2",
+        "v1.33.0+rke2r1 is passed over: a release tag is for the tree's Kubernetes version, v1.34.2",
         "--go overrides the pinned go1.26.8",
         "https://downloads.test/a has no checksum and no lock entry",
         "acme/pause:3.6 has no checksum",

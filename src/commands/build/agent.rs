@@ -8,10 +8,11 @@ use crate::base::parallel;
 use crate::io::exe::{self, GoProgram};
 use crate::io::pack::Codec;
 use crate::io::store::Blob;
-use crate::model::recipe::{OVERLAY, Placeholder};
+use crate::model::recipe::Placeholder;
 use crate::model::{artifact, node};
-use crate::project::go::Program;
+use crate::project::go::{self, Program};
 use crate::project::source;
+use crate::project::tree::Project;
 
 impl Workshop<'_> {
     pub(super) fn make_agent(&self, program: &Program, hook: Option<&SigningHook>) -> Result<Made> {
@@ -20,7 +21,7 @@ impl Workshop<'_> {
             bail!("`bundle.exe` is {}, which Windows would not run", bundle.exe; "end that name with .exe");
         }
         let (exe, files) = parallel::both(
-            || self.sources.compiler.build("the agent", program, &self.snapshots.tree),
+            || self.sources.compiler.build(program, &self.snapshots.tree),
             || self.sources.gather(&bundle.files),
         );
         let (mut exe, (mut files, providers)) = zip(exe, files)?;
@@ -28,7 +29,7 @@ impl Workshop<'_> {
         if let Some(hook) = hook {
             exe = hook.sign(self.session, &exe)?;
         }
-        self.check_stamps(&exe)?;
+        self.check_stamps(program, &exe)?;
 
         if files.insert(bundle.exe.clone(), exe.clone()).is_some() {
             bail!(
@@ -47,54 +48,18 @@ impl Workshop<'_> {
         Ok(Made { staged, files: [(artifact::EXE.to_owned(), exe)].into(), shipped })
     }
 
-    /// Go's linker says nothing about a `-X` for a variable that does not exist, so the exe itself is searched.
-    fn check_stamps(&self, exe: &Blob) -> Result<()> {
-        let (project, plan) = (&self.job.project, &self.job.plan);
+    fn check_stamps(&self, program: &Program, exe: &Blob) -> Result<()> {
+        let project = &self.job.project;
         let bytes = exe.read(exe.size)?;
         let present = exe::string_variables(&bytes)?;
-        for (name, template) in &project.recipe.agent.stamps {
-            let value = plan.stamps.get(name).map_or("", String::as_str);
-            if value.is_empty() || present.iter().any(|text| text == value) {
-                continue;
+        for (name, value) in program.stamps.iter().filter(|(_, value)| !value.is_empty() && !present.contains(value)) {
+            if is_vital(project, name) {
+                return Err(go::missing_stamps(program, &[name]));
             }
-            let holds_any =
-                |placeholders: &[Placeholder]| placeholders.iter().any(|placeholder| template.holds(*placeholder));
-            // RKE2's script also stamps variables that only its Linux build has, so a checkout is held to fewer stamps.
-            let is_vital = holds_any(&[Placeholder::Version, Placeholder::RuntimeImage])
-                || (project.recipe_file.is_some() && holds_any(&[Placeholder::Go, Placeholder::PauseImage]));
-            if is_vital {
-                bail!(
-                    "the exe does not hold {value}, which was stamped as {name}";
-                    "the linker skips a stamp unless the program uses a string variable of exactly that package and \
-                     name"
-                );
-            }
-            if project.overlay_stamps.contains(name) {
-                self.session
-                    .report
-                    .warn(format!("{OVERLAY} stamps {name}, but the agent uses no such string variable"));
-            } else {
-                self.session.report.detail(format!("the exe does not use {name}"));
-            }
+            self.session.report.detail(format!("the exe does not hold {value}, since it does not use {name}"));
         }
+        go::require_stamps(self.sources.compiler, program, &self.snapshots.tree, exe, &project.own_stamps(program))?;
         self.check_go_stamp(&GoProgram::read(&bytes)?.go_version)
-    }
-
-    /// RKE2's own agent cannot start without certain programs. Which network plugin a node uses is for `verify` to judge.
-    pub(super) fn check_programs(&self, exe: &Blob, image: &source::Files) -> Result<()> {
-        let is_absent = |name: &&str| !image.keys().any(|path| path.eq_ignore_ascii_case(name));
-        let absent: Vec<&str> = node::AGENT_FILES.into_iter().filter(is_absent).collect();
-        if absent.is_empty() || !exe::Agent::read(exe.open()?)?.is_rke2 {
-            return Ok(());
-        }
-        if let Some(name) = absent.iter().find(|name| self.job.project.recipe.image.leaves_out(name)) {
-            bail!("the recipe removes {name}, and RKE2's agent cannot start without it"; "keep or replace that file");
-        }
-        self.session.report.warn(format!(
-            "the runtime image has no {}. RKE2's agent cannot start without these, and `verify` will say so",
-            absent.join(", ")
-        ));
-        Ok(())
     }
 
     fn check_go_stamp(&self, built_with: &str) -> Result<()> {
@@ -113,4 +78,13 @@ impl Workshop<'_> {
             _ => Ok(()),
         }
     }
+}
+
+/// Whether the agent needs this stamp, even if it is one of RKE2's own, some of which are for Linux alone.
+fn is_vital(project: &Project, name: &str) -> bool {
+    let mut vital = vec![Placeholder::Version, Placeholder::RuntimeImage];
+    if project.recipe_file.is_some() {
+        vital.extend([Placeholder::Go, Placeholder::PauseImage]);
+    }
+    project.recipe.agent.stamps.get(name).is_some_and(|stamp| vital.into_iter().any(|it| stamp.holds(it)))
 }

@@ -1,10 +1,7 @@
 //! The images' half of a build: the runtime image, the pause image, and an archive for each Windows build.
 
-use std::collections::{BTreeMap, BTreeSet};
-
-use super::{Made, Workshop, contents, flags, runtime};
+use super::{Made, Workshop, contents, flags, programs, reuse, runtime};
 use crate::Result;
-use crate::base::digest::Digest;
 use crate::base::error::{bail, collect_all, zip};
 use crate::base::{parallel, yaml};
 use crate::images::image::Named;
@@ -19,6 +16,7 @@ use crate::model::node::WindowsBuild;
 use crate::model::platform::NodePlatform;
 use crate::project::plan::{ImagesJob, Job};
 use crate::project::source::{self, Files, Providers};
+use crate::project::tree::Project;
 
 impl Workshop<'_> {
     pub(super) fn make_images(&self, job: &ImagesJob) -> Result<Made> {
@@ -57,34 +55,13 @@ impl Workshop<'_> {
         Ok(text)
     }
 
-    /// The version stays the same when a download changes on its server, or a source export is edited. So the cache
-    /// remembers the files that each image name first had.
-    fn warn_if_name_is_reused(&self, files: &Files) {
-        let (store, name) = (&self.session.store, &self.job.plan.identity.runtime_image);
-        let key = ("files of", name);
-        let now: BTreeMap<String, Digest> = files.iter().map(|(path, blob)| (path.clone(), blob.digest)).collect();
-        let Some(first) = store.note::<BTreeMap<String, Digest>>(&key) else { return store.set_note(&key, &now) };
-        let differing: BTreeSet<&str> = first
-            .keys()
-            .chain(now.keys())
-            .filter(|path| first.get(*path) != now.get(*path))
-            .map(String::as_str)
-            .collect();
-        if !differing.is_empty() {
-            self.session.report.warn(format!(
-                "{name} was built before with other content: {}. A node that has the earlier one will not extract \
-                 this one; commit or tag to get a new name",
-                Vec::from_iter(differing).join(", ")
-            ));
-        }
-    }
-
     fn runtime_image<'j>(&self, job: &'j ImagesJob) -> Result<(Named, Files, Providers<'j>)> {
         let store = &self.session.store;
         let (mut files, providers) = {
             let _task = self.session.report.task("Gathering the runtime image's files", None);
             self.sources.gather(&job.entries)?
         };
+        refuse_copied_folders(&self.job.project, &providers)?;
         job.edits.apply(store, &self.snapshots.given, &mut files)?;
         source::check(&files)?;
         if files.contains_key("charts") {
@@ -100,7 +77,8 @@ impl Workshop<'_> {
                 "leave some out, or pack them into one archive"
             );
         }
-        self.warn_if_name_is_reused(&files);
+        programs::require_in(self.session, &self.job.project, &files)?;
+        reuse::refuse_other_image(self.session, self.job, &files)?;
         let layer = runtime::runtime_layer(&files, self.job.time)?;
         let (digest, prepared) =
             parallel::both(|| layer.digest(store), || self.packer.prepare("the runtime image", [&layer], &Codec::ALL));
@@ -149,4 +127,17 @@ impl Workshop<'_> {
             self.output.stage_packed(&(artifact::archive_stem(*build) + codec.suffix()), self.packer, content, codec)
         })
     }
+}
+
+/// A plan is made before any archive is there, so only now does it show whether `COPY dir/*` has met a folder.
+fn refuse_copied_folders(project: &Project, providers: &Providers) -> Result<()> {
+    for (path, entry) in providers.iter().filter(|(_, entry)| project.for_files_only.contains(entry)) {
+        if let Some((folder, _)) = path.strip_prefix(&format!("{}/", entry.to)).and_then(|rest| rest.split_once('/')) {
+            bail!(
+                "the image would have {path}, but Docker's `COPY` with a wildcard drops the folder {folder}";
+                "in Dockerfile.windows, name the members that you unpack, or copy the whole folder without a wildcard"
+            );
+        }
+    }
+    Ok(())
 }

@@ -6,8 +6,10 @@ mod contents;
 mod flags;
 mod images;
 mod neighbours;
+mod programs;
 mod provenance;
 mod report;
+mod reuse;
 mod runtime;
 mod sbom;
 
@@ -81,6 +83,7 @@ pub fn build(session: &Session, options: &BuildOptions) -> Result<Built> {
     let seal = Seal { folder: &job.out, name: artifact::CHECKSUMS, key: key.as_ref() };
     let output = Output::open(session, &job.out, || neighbours::replaceable(&seal))?;
     output.check_vacant(&job.plan.artifacts).map_err(|error| neighbours::explain_clash(&job.out, error))?;
+    reuse::refuse_other_export(session, &job)?;
     let flags = flags::of(session, &job)?;
 
     if let Some(folder) = &options.vendor {
@@ -115,9 +118,6 @@ pub fn build(session: &Session, options: &BuildOptions) -> Result<Built> {
         },
     );
     let (agent, images) = zip(agent, images)?;
-    if let (Some(exe), Some(_)) = (agent.files.get(artifact::EXE), &job.images) {
-        shop.check_programs(exe, &images.files)?;
-    }
 
     let mut staged: Vec<Staged> = agent.staged.into_iter().chain(images.staged).collect();
     staged.push(output.stage(artifact::INSTALLER, installer::script())?);
@@ -138,7 +138,9 @@ pub fn build(session: &Session, options: &BuildOptions) -> Result<Built> {
     if key.is_some() {
         report.plan.artifacts.push(artifact::SIGNATURE.into());
     }
-    Ok(Built { changed: output.publish(&staged)?, report, folder: job.out })
+    let changed = output.publish(&staged)?;
+    reuse::remember(session, &job, &images.files);
+    Ok(Built { changed, report, folder: job.out })
 }
 
 fn check(session: &Session, job: &Job, staged: &[Staged]) -> Result<()> {

@@ -17,6 +17,9 @@ pub(crate) fn provenance(job: &Job, report: &Report, subjects: &[Staged]) -> Res
         json!({ "name": "recipe", "digest": { "sha256": Digest::of(job.project.recipe.to_toml()?).hex() } }),
         json!({ "name": "go", "uri": format!("pkg:generic/go@{}", identity.go) }),
     ];
+    for (path, commit) in &job.submodules {
+        inputs.push(json!({ "name": format!("submodule:{path}"), "digest": { "gitCommit": commit } }));
+    }
     for pin in job.project.other_go() {
         inputs.push(json!({ "name": "go", "uri": format!("pkg:generic/go@{}", pin.version) }));
     }

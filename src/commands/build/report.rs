@@ -1,8 +1,11 @@
 //! `build.json`: what was built, from what. It holds no time and no path of the host.
 
+use std::collections::BTreeMap;
+
 use serde::Serialize;
 
 use super::contents::ShippedFile;
+use crate::base::digest::Digest;
 use crate::io::output::{OutputFile, Staged};
 use crate::io::pack::Compression;
 use crate::model::artifact;
@@ -19,6 +22,12 @@ pub struct Report {
     pub c_compiler: Option<String>,
     /// The flags that shaped the result.
     pub flags: Vec<String>,
+    /// The commits of the submodules that the build took files from.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub submodules: BTreeMap<String, String>,
+    /// The digest of the files that were read from a source export.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) source_export: Option<Digest>,
     pub(crate) inputs: Pins,
     pub(crate) image_files: Vec<ShippedFile>,
     pub(crate) bundle_files: Vec<ShippedFile>,
@@ -33,6 +42,8 @@ impl Report {
             compression: job.options.compression,
             c_compiler,
             flags,
+            submodules: job.submodules.clone(),
+            source_export: job.export,
             inputs,
             image_files: Vec::new(),
             bundle_files: Vec::new(),

@@ -64,6 +64,13 @@ impl Git {
         Ok(files)
     }
 
+    /// The files and submodules in which two commits differ.
+    pub fn differences(&self, one: &str, other: &str) -> Result<Vec<PathBuf>> {
+        let names =
+            self.bytes(&["diff-tree", "-r", "-z", "--name-only", "--ignore-submodules=none", one, other, "--"])?;
+        Ok(records(&names).map(|name| self.path(name)).collect())
+    }
+
     /// The commit at HEAD, and the tracked files that differ from that commit, staged or not.
     pub fn status(&self) -> Result<(String, BTreeSet<PathBuf>)> {
         let status = self.bytes(&[

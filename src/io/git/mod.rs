@@ -1,6 +1,7 @@
 //! Questions to git. None of them writes to the repository.
 
 mod files;
+pub(crate) mod lfs;
 
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
@@ -40,6 +41,8 @@ impl Git {
         env.set("GIT_OPTIONAL_LOCKS", "0");
         // `git replace` would let one clone show other files for a commit than the next.
         env.set("GIT_NO_REPLACE_OBJECTS", "1");
+        // An earlier commit is only unpacked to read its build files.
+        env.set("GIT_LFS_SKIP_SMUDGE", "1");
         if session.settings.offline {
             // A partial clone would otherwise fetch the objects that it lacks.
             env.set("GIT_ALLOW_PROTOCOL", "none");
@@ -73,7 +76,15 @@ impl Git {
             return Ok(output.stdout);
         }
         let said = String::from_utf8_lossy(&output.stderr);
-        Err(Error::new(format!("git failed in {}", self.top.display())).because(said.trim()))
+        let error = Error::new(format!("git failed in {}", self.top.display()));
+        if let Some(complaint) = said.lines().find(|line| line.contains("dubious ownership")) {
+            let folder = complaint.split('\'').nth(1).unwrap_or("FOLDER");
+            return Err(error.because(complaint).hint(format!(
+                "another user owns the repository; if you trust it, \
+                 run `git config --global --add safe.directory '{folder}'`"
+            )));
+        }
+        Err(error.because(said.trim()))
     }
 
     pub fn text(&self, arguments: &[&str]) -> Result<String> {
@@ -82,7 +93,9 @@ impl Git {
 
     pub fn head(&self) -> Result<String> {
         self.text(&["rev-parse", "--verify", "HEAD^{commit}"]).map_err(|error| {
-            error.context("git cannot say which commit this is").hint("a new repository needs a first commit")
+            let error = error.context("git cannot say which commit this is");
+            let is_unborn = self.text(&["symbolic-ref", "HEAD"]).is_ok() && self.text(&["rev-parse", "HEAD"]).is_err();
+            if is_unborn { error.hint("a new repository needs a first commit") } else { error }
         })
     }
 

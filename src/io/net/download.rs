@@ -1,12 +1,13 @@
 //! Downloading into the cache. A download resumes, even after the process was killed, and is checked before use.
 
+use std::cell::Cell;
 use std::fs::File;
 use std::io::{Read, Seek, Write};
 use std::path::Path;
 use std::time::Instant;
 
 use bytesize::ByteSize;
-use reqwest::header::HeaderMap;
+use reqwest::header::{CONTENT_TYPE, HeaderMap};
 use reqwest::{Method, Response, StatusCode, Url};
 
 use super::range::Edition;
@@ -216,16 +217,27 @@ impl<'a> Transfer<'a> {
 }
 
 pub(crate) fn download_url(net: &Net, url: &Url, wanted: &Expected) -> Result<Blob> {
-    download_with_headers(net, url, &HeaderMap::new(), wanted)
+    Ok(download_with_headers(net, url, &HeaderMap::new(), wanted)?.0)
 }
 
-pub(super) fn download_with_headers(net: &Net, url: &Url, own: &HeaderMap, wanted: &Expected) -> Result<Blob> {
+/// The file, and the type that the server gave it. The type is empty if the file was in the cache.
+pub(super) fn download_with_headers(
+    net: &Net,
+    url: &Url,
+    own: &HeaderMap,
+    wanted: &Expected,
+) -> Result<(Blob, String)> {
     let key = wanted.digest.unwrap_or_else(|| Digest::of(url.as_str()));
-    download(net, wanted, key, |for_resuming| {
+    let content_type = Cell::new(String::new());
+    let blob = download(net, wanted, key, |for_resuming| {
         let mut headers = own.clone();
         headers.extend(for_resuming.clone());
-        get(net, url, &headers)
-    })
+        let response = get(net, url, &headers)?;
+        let given = response.headers().get(CONTENT_TYPE).and_then(|value| value.to_str().ok());
+        content_type.set(given.unwrap_or_default().to_lowercase());
+        Ok(response)
+    })?;
+    Ok((blob, content_type.take()))
 }
 
 /// A small file, straight into memory.

@@ -48,6 +48,7 @@ pub(crate) struct GoPackage {
     pub stamps: BTreeMap<String, Template>,
     pub ldflags: Vec<String>,
     pub cgo: bool,
+    pub env: BTreeMap<String, String>,
     /// The project's Go, unless given.
     pub go_version: Option<GoVersion>,
 }
@@ -133,6 +134,9 @@ struct WrittenEntry {
     /// With `go`: whether to compile C code too, with the agent's MinGW.
     #[serde(skip_serializing_if = "Option::is_none")]
     cgo: Option<bool>,
+    /// With `go`: compiler settings, such as `GOFIPS140`. `CC` and `CXX` are the agent's.
+    #[serde(default, deserialize_with = "super::parse::build_variables", skip_serializing_if = "BTreeMap::is_empty")]
+    env: BTreeMap<String, String>,
     /// With `go`: the exact Go to build with, such as `go1.24.9`. The default is the project's.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[cfg_attr(test, schemars(with = "Option<String>"))]
@@ -159,6 +163,9 @@ impl WrittenEntry {
             (Some(path), None, None, None) => Source::Path(path),
             (None, Some(package), None, None) => {
                 check_package(&package)?;
+                if self.env.contains_key("CC") || self.env.contains_key("CXX") {
+                    bail!("a build has one C compiler, so set CC and CXX in `agent.env`");
+                }
                 Source::Go(GoPackage {
                     package,
                     module: self.module.take(),
@@ -166,6 +173,7 @@ impl WrittenEntry {
                     stamps: std::mem::take(&mut self.stamps),
                     ldflags: std::mem::take(&mut self.ldflags),
                     cgo: self.cgo.take().unwrap_or(false),
+                    env: std::mem::take(&mut self.env),
                     go_version: self.go_version.take(),
                 })
             }
@@ -217,6 +225,7 @@ impl TryFrom<WrittenEntry> for Entry {
             (written.module.is_some() || !written.tags.is_empty(), "`module` and `tags` go with `go`"),
             (!written.stamps.is_empty() || !written.ldflags.is_empty(), "`stamps` and `ldflags` go with `go`"),
             (written.cgo.is_some() || written.go_version.is_some(), "`cgo` and `go_version` go with `go`"),
+            (!written.env.is_empty(), "`env` goes with `go`"),
             (written.sha256.is_some() || written.sha256_url.is_some(), "`sha256` and `sha256_url` go with `url`"),
             (!written.headers.is_empty(), "`headers` goes with `url`"),
             (written.member.is_some(), "`member` goes with `url` or `image`"),
@@ -235,13 +244,14 @@ impl From<Entry> for WrittenEntry {
         let written = Self { to, ..Self::default() };
         match source {
             Source::Path(path) => Self { path: Some(path), ..written },
-            Source::Go(GoPackage { package, module, tags, stamps, ldflags, cgo, go_version }) => Self {
+            Source::Go(GoPackage { package, module, tags, stamps, ldflags, cgo, env, go_version }) => Self {
                 go: Some(package),
                 module,
                 tags,
                 stamps,
                 ldflags,
                 cgo: cgo.then_some(true),
+                env,
                 go_version,
                 ..written
             },

@@ -21,8 +21,18 @@ use crate::model::node::Cni;
 pub(crate) const FORMAT: u32 = 1;
 
 /// The variables that `agent.env` may set. Any other would let a recipe escape the pinned toolchain.
-pub(crate) const BUILD_VARIABLES: [&str; 9] =
-    ["CC", "CXX", "CGO_CFLAGS", "CGO_CPPFLAGS", "CGO_CXXFLAGS", "CGO_LDFLAGS", "GOAMD64", "GOEXPERIMENT", "GOFIPS140"];
+pub(crate) const BUILD_VARIABLES: [&str; 10] = [
+    "CC",
+    "CXX",
+    "CGO_CFLAGS",
+    "CGO_CPPFLAGS",
+    "CGO_CXXFLAGS",
+    "CGO_LDFLAGS",
+    "GOAMD64",
+    "GOEXPERIMENT",
+    "GOFIPS140",
+    "GOWORK",
+];
 
 /// How to build a Windows agent and its runtime image. Paths are relative to the project.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

@@ -114,6 +114,11 @@ pub(super) fn build_tags<'de, D: Deserializer<'de>>(input: D) -> Result<Vec<Stri
 
 pub(super) fn build_variables<'de, D: Deserializer<'de>>(input: D) -> Result<BTreeMap<String, String>, D::Error> {
     checked(input, |env: &BTreeMap<String, String>| {
+        if env.get("GOWORK").is_some_and(|value| value != "off") {
+            bail!(
+                "`env` can set GOWORK only to \"off\"; a go.work file in or above the module's folder needs no setting"
+            );
+        }
         match env.keys().find(|name| !BUILD_VARIABLES.contains(&name.as_str())) {
             Some(name) => bail!("`env` cannot set {name}; it takes {}", BUILD_VARIABLES.join(", ")),
             None => Ok(()),

@@ -7,7 +7,6 @@ use super::path::join;
 use super::reader::Reader;
 use super::shell::Shell;
 use super::unknown::{Known, Unknown, known};
-use crate::model::recipe::OVERLAY;
 
 pub(super) const SCRIPT: &str = "scripts/build-windows-binary";
 
@@ -48,11 +47,6 @@ pub(super) fn read(host: &Host) -> Known<AgentBuild> {
     if let Some((_, change)) = changes_after.iter().find(|(path, _)| *path == compile.output) {
         return Err(Unknown { fix: None, ..change.clone() }.needed_for("the finished agent"));
     }
-    for Call { place, program, .. } in earlier.iter().filter(|call| may_hide_a_change(host.reader, call)) {
-        host.reader.warn(format!(
-            "{place}: `{program:.60}` inside `$(...)` is not run. If it changes the source, list it in `prepare`, in {OVERLAY}"
-        ));
-    }
     Ok(AgentBuild { prepare: commands(earlier, host.prepare), compile })
 }
 
@@ -91,14 +85,6 @@ fn commands(calls: &[Call], mut listed: &[Vec<String>]) -> Vec<Vec<String>> {
     }
     commands.extend_from_slice(listed);
     commands
-}
-
-/// Whether a program inside `$(...)` is given the checkout's own code, and so may do more than answer a question.
-fn may_hide_a_change(reader: &Reader, call: &Call) -> bool {
-    let is_own_file = |word: &String| {
-        join(&call.folder, word).strip_prefix(&format!("{ROOT}/")).is_some_and(|inside| reader.is_file(inside))
-    };
-    call.is_asked && call.step.is_none() && (call.program == "make" || call.arguments.iter().any(is_own_file))
 }
 
 /// Whether a change at `path` can reach the compiler. A folder's path ends in `/`.

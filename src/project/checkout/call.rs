@@ -16,8 +16,6 @@ pub(super) struct Call {
     pub folder: String,
     pub place: Rc<str>,
     pub doubt: Option<Unknown>,
-    /// Whether it stands inside `$(...)`.
-    pub is_asked: bool,
     /// How many changes the disk had seen by then.
     pub changes: usize,
     /// The words under which a build runs it before the compile, if it does.

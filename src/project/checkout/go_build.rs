@@ -66,7 +66,6 @@ impl GoBuild {
             "GOOS" => known(value)? == "windows",
             "GOARCH" => known(value)? == "amd64",
             "GOTOOLCHAIN" => matches!(known(value)?, "local" | "auto"),
-            "GOWORK" => known(value)? == "off",
             _ => name != "GOROOT" && !name.starts_with("CGO_"),
         };
         if is_fine { Ok(()) } else { Err(reader.unknown("a recipe cannot give it this value")) }

@@ -35,7 +35,7 @@ use shell::Shell;
 use unknown::{Known, Unknown, known};
 
 use crate::base::env::Env;
-use crate::model::recipe::{AgentRecipe, FORMAT, ImageRecipe, OVERLAY, Overlay, Recipe};
+use crate::model::recipe::{AgentRecipe, Entry, FORMAT, ImageRecipe, OVERLAY, Overlay, Recipe};
 use crate::model::version::Version;
 use crate::{Error, Result};
 
@@ -49,7 +49,8 @@ pub(crate) struct Derived {
     pub read: Vec<String>,
     /// The environment variables that changed the recipe.
     pub overrides: Vec<String>,
-    pub warnings: Vec<String>,
+    /// The image's entries that are right only if their wildcard fits no folder, whose contents Docker would copy.
+    pub for_files_only: Vec<Entry>,
 }
 
 pub(crate) fn is_checkout(root: &Path) -> bool {
@@ -72,7 +73,9 @@ pub(crate) fn derive(root: &Path, env: &Env, overlay: &Overlay) -> Result<Derive
     }
     match outcome {
         Ok((recipe, go_pin)) => {
-            Ok(Derived { recipe, go_pin, read: reader.files_read(), overrides, warnings: reader.warnings() })
+            let mut for_files_only = recipe.image.files.clone();
+            for_files_only.retain(|entry| reader.is_copied_wildcard(&entry.source));
+            Ok(Derived { recipe, go_pin, read: reader.files_read(), overrides, for_files_only })
         }
         Err(unknown) => Err(refusal(unknown, &overrides, reader.is_file(OVERLAY))),
     }

@@ -12,7 +12,7 @@ use regex::{Regex, RegexBuilder};
 use super::syntax::Script;
 use super::unknown::{Known, Unknown};
 use crate::base::files::read_text;
-use crate::model::recipe::{Checksum, Download};
+use crate::model::recipe::{Checksum, Download, Source};
 
 /// Work is counted in bytes handled. A real checkout needs about a tenth of this.
 const WORK_LIMIT: usize = 48 << 20;
@@ -25,7 +25,8 @@ const REGEX_LIMIT: usize = 128 << 10;
 pub(super) struct Reader {
     root: PathBuf,
     files_read: RefCell<BTreeSet<String>>,
-    warnings: RefCell<BTreeSet<String>>,
+    /// The archives and images that a `COPY` takes a wildcard from, each with that member.
+    copied_wildcards: RefCell<BTreeSet<(String, String)>>,
     place: RefCell<Rc<str>>,
     work: Cell<usize>,
     depth: Cell<usize>,
@@ -89,14 +90,6 @@ impl Reader {
         self.files_read.borrow_mut().insert(path.to_owned());
     }
 
-    pub fn warn(&self, warning: String) {
-        self.warnings.borrow_mut().insert(warning);
-    }
-
-    pub fn warnings(&self) -> Vec<String> {
-        self.warnings.borrow().iter().cloned().collect()
-    }
-
     pub fn files_read(&self) -> Vec<String> {
         self.files_read.borrow().iter().cloned().collect()
     }
@@ -126,6 +119,19 @@ impl Reader {
                 self.checksums.borrow_mut().insert(url.to_owned(), checksum);
             }
         }
+    }
+
+    pub fn note_copied_wildcard(&self, container: &str, member: &str) {
+        self.copied_wildcards.borrow_mut().insert((container.to_owned(), member.to_owned()));
+    }
+
+    pub fn is_copied_wildcard(&self, source: &Source) -> bool {
+        let (container, member) = match source {
+            Source::Url { download, member: Some(member) } => (download.url.as_str(), member),
+            Source::Image { image, member } => (image.as_written(), member),
+            _ => return false,
+        };
+        self.copied_wildcards.borrow().contains(&(container.to_owned(), member.clone()))
     }
 
     /// The file and line that are being read.

@@ -11,12 +11,13 @@ use xshell::cmd;
 use super::includes::has_suffix;
 use super::sources::ListedPackage;
 use super::toolchain::ask;
-use super::{LocalModule, Pin, Program, Toolchain, environment};
+use super::{LocalModule, Pin, Program, Toolchain, environment, package};
 use crate::base::digest::Digest;
 use crate::base::env::{Env, shell_in};
 use crate::base::error::{Context, bail};
 use crate::base::files::relative;
 use crate::io::exe::GoProgram;
+use crate::io::git::lfs;
 use crate::io::net::Mirror;
 use crate::io::session::Session;
 use crate::io::store::Blob;
@@ -66,48 +67,62 @@ impl<'a> Compiler<'a> {
     }
 
     /// Compiles the copy of `program` in `snapshot`. Go is not started if the module's files are all as before.
-    pub fn build(&self, label: &str, program: &Program, snapshot: &Snapshot) -> Result<Blob> {
-        let build = || {
-            let module = LocalModule::read(&snapshot.place(&program.module))?;
-            let copy = Program { module: module.folder.clone(), ..program.clone() };
-            let sources = module.possible_sources(program.cgo);
-            let files = self.digest_of(&module, &sources.iter().cloned().chain(module.all_files()).collect())?;
-            let c_compiler = self.c_compiler.as_ref().filter(|_| program.cgo);
-            let Program { package, flags, env, .. } = program;
-            let key = ("go build in a snapshot", &self.pin_of(program).version, c_compiler, package, flags, env, files);
-            self.session.store.derived_blob(&key, || self.compile(label, copy, &module, &sources))
-        };
-        build().map_err(|error| snapshot.blame_originals(error))
+    pub fn build(&self, program: &Program, snapshot: &Snapshot) -> Result<Blob> {
+        let built = program.in_snapshot(snapshot).and_then(|copy| self.build_copy(&copy));
+        built.map_err(|error| snapshot.blame_originals(error))
+    }
+
+    fn build_copy(&self, program: &Program) -> Result<Blob> {
+        let module = LocalModule::of(program)?;
+        let sources = module.possible_sources(program.cgo);
+        let files = self.digest_of(&module, &sources.iter().cloned().chain(module.all_files()).collect())?;
+        let c_compiler = self.c_compiler.as_ref().filter(|_| program.cgo);
+        let Program { package, flags, env, workspace, .. } = program;
+        let workspace = workspace.as_ref().map(|file| relative(file, module.folder()));
+        let key = ("compiled", &self.pin_of(program).version, c_compiler, package, flags, env, workspace, files);
+        self.session.store.derived_blob(&key, || {
+            let toolchain = self.toolchain(self.pin_of(program))?;
+            self.compile(&toolchain, program.clone(), &module, &sources)
+                .context(|| format!("cannot compile {}", program.label()))
+        })
     }
 
     fn compile(
         &self,
-        label: &str,
+        toolchain: &Toolchain,
         mut program: Program,
         module: &LocalModule,
         possible_sources: &BTreeSet<PathBuf>,
     ) -> Result<Blob> {
-        let pin = self.pin_of(&program).clone();
-        let toolchain = self.toolchain(&pin)?;
+        package::require_package(&program, module)?;
+        let go = self.pin_of(&program).version.clone();
         let _turn = self.turn.lock().unwrap_or_else(PoisonError::into_inner);
-        let _task = self.session.report.task(format!("Compiling {label} with {}", pin.version), None);
-        if program.cgo || possible_sources.iter().any(|file| !has_suffix(file, &["go", "mod", "sum"])) {
-            self.tell_go_of_includes(&mut program, module).context(|| format!("cannot compile {label}"))?;
+        let _task = self.session.report.task(format!("Compiling {} with {go}", program.label()), None);
+        let env = self.environment(&program)?;
+        if program.cgo || possible_sources.iter().any(|file| !has_suffix(file, &["go", "mod", "sum", "work"])) {
+            let packages = ListedPackage::list(toolchain, &env, &program)
+                .map_err(|error| self.explained(error, &program, module))?;
+            for file in packages.iter().flat_map(|package| package.files(module)).collect::<BTreeSet<_>>() {
+                lfs::refuse_pointer(&file, file.display())?;
+            }
+            self.tell_go_of_includes(&mut program, module, &packages)?;
         }
         self.session.report.detail(program.command_line(&toolchain.program));
         let scratch = self.session.store.scratch()?;
         let exe = scratch.path().join("program.exe");
-        self.run(&program, &self.environment(&program)?, &["build".as_ref(), "-o".as_ref(), exe.as_ref()])
-            .context(|| format!("cannot compile {label}"))?;
+        self.run(&program, &["build".as_ref(), "-o".as_ref(), exe.as_ref()])?;
         let bytes = fs_err::read(&exe)?;
-        check_built_with(&bytes, &pin.version)
-            .context(|| format!("{label} did not come out as a Windows program of {}", pin.version))?;
+        // For any package but a main one, Go writes a library.
+        if bytes.starts_with(b"!<arch>") {
+            bail!("{} is not a main package", program.package; "{}", package::advice(&program, module));
+        }
+        check_built_with(&bytes, &go).context(|| format!("it did not come out as a Windows program of {go}"))?;
         self.session.store.adopt(&exe, Digest::of(&bytes))
     }
 
     /// Fetches the modules that `program` needs.
     pub fn fetch_modules(&self, program: &Program) -> Result<()> {
-        self.run(program, &self.environment(program)?, &["list", "-deps"].map(OsStr::new))
+        self.run(program, &["list", "-deps"].map(OsStr::new))
             .context(|| format!("cannot get the modules of {}", program.package))
     }
 
@@ -115,7 +130,7 @@ impl<'a> Compiler<'a> {
     fn digest_of(&self, module: &LocalModule, files: &BTreeSet<PathBuf>) -> Result<Digest> {
         let mut described = Vec::new();
         for file in files {
-            let name = relative(file, &module.folder).to_string_lossy().into_owned();
+            let name = relative(file, module.folder()).to_string_lossy().into_owned();
             described.push((name, self.session.store.file(file)?.digest));
         }
         Digest::of_json(&described)
@@ -123,11 +138,15 @@ impl<'a> Compiler<'a> {
 
     /// Go's cache watches only the files in a package's own folder, and the flags. So the digest of the other files that
     /// C and assembly include goes into a flag.
-    fn tell_go_of_includes(&self, program: &mut Program, module: &LocalModule) -> Result<()> {
-        let (mut c_files, mut names_its_folder) = (BTreeSet::new(), false);
-        for package in
-            ListedPackage::list(&self.toolchain(self.pin_of(program))?, &self.environment(program)?, program)?
-        {
+    fn tell_go_of_includes(
+        &self,
+        program: &mut Program,
+        module: &LocalModule,
+        packages: &[ListedPackage],
+    ) -> Result<()> {
+        let mut c_files = BTreeSet::new();
+        let mut names_its_folder = false;
+        for package in packages {
             let included = package.unwatched_assembly_includes();
             if !included.is_empty() {
                 let state = self.digest_of(module, &included)?.short(16);
@@ -148,8 +167,8 @@ impl<'a> Compiler<'a> {
             *program.env.entry("CGO_CPPFLAGS".into()).or_default() += &format!(" -DRKE2_XTASK_C_FILES_{state}");
         }
         // With `${SRCDIR}`, the snapshot's path would reach the exe through Go's build ID.
-        if names_its_folder && let Some(flags) = program.flags.iter_mut().find(|flag| flag.starts_with("-ldflags=")) {
-            *flags += " -buildid=";
+        if names_its_folder {
+            program.add_ldflags("-buildid=");
         }
         Ok(())
     }
@@ -187,26 +206,33 @@ impl<'a> Compiler<'a> {
         Ok(env)
     }
 
-    fn run(&self, program: &Program, env: &Env, verb: &[&OsStr]) -> Result<()> {
+    fn run(&self, program: &Program, verb: &[&OsStr]) -> Result<()> {
         let shell = shell_in(&program.module)?;
-        let pin = self.pin_of(program);
-        let toolchain = &self.toolchain(pin)?;
-        let (go, Program { flags, package, .. }) = (&toolchain.program, program);
+        let env = self.environment(program)?;
+        let go = self.toolchain(self.pin_of(program))?.program;
+        let Program { flags, package, .. } = program;
         let output = env.run(cmd!(shell, "{go} {verb...} {flags...} {package}"))?;
         if output.status.success() {
             return Ok(());
         }
-        let mut error = Error::new(super::complaint(env, &output));
-        let has_every_package = || {
-            let packages = ListedPackage::list(toolchain, env, program);
-            packages.is_ok_and(|packages| !packages.iter().any(ListedPackage::is_missing))
-        };
-        if LocalModule::read(&program.module)?.needs_later_go_than(&pin.version) {
-            error = error.hint(format!("raise the Go version in {}", pin.origin));
-        } else if env.get("GOPROXY") == Some("off") && !has_every_package() {
-            error = error.hint("if Go's module cache lacks a module, build once with a network, or use --vendor");
+        Err(self.explained(Error::new(super::complaint(&env, &output)), program, &LocalModule::of(program)?))
+    }
+
+    /// Adds the way out to a complaint of Go's, where one is known.
+    fn explained(&self, error: Error, program: &Program, module: &LocalModule) -> Error {
+        let pin = self.pin_of(program);
+        let package = &program.package;
+        let complaints =
+            [format!("no required module provides package {package};"), format!("package {package} is not in std")];
+        if module.needs_later_go_than(&pin.version) {
+            error.hint(format!("raise the Go version in {}", pin.origin))
+        } else if complaints.iter().any(|complaint| error.message().contains(complaint)) {
+            error.hint(package::advice(program, module))
+        } else if error.message().contains("disabled by GOPROXY=off") {
+            error.hint("if Go's module cache lacks a module, build once with a network, or use --vendor")
+        } else {
+            error
         }
-        Err(error)
     }
 }
 

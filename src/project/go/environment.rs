@@ -41,13 +41,9 @@ const C_SETTINGS: [&str; 11] = [
 ];
 
 pub(super) fn of(session: &Session) -> Env {
-    let mut env = session.env.filtered(|name| PASSED_ON.contains(&name) || !affects_the_build(name));
     // `go env -w` settings obey the same rule, so they are copied in and the file is then shut out.
-    for (name, value) in saved_settings(&session.env).lines().filter_map(|line| line.split_once('=')) {
-        if PASSED_ON.contains(&name) && env.get(name).is_none() {
-            env.set(name, value);
-        }
-    }
+    let mut env =
+        with_saved_settings(&session.env).filtered(|name| PASSED_ON.contains(&name) || !affects_the_build(name));
     for (name, value) in [("GOENV", "off"), ("GOWORK", "off"), ("GOTOOLCHAIN", "local")] {
         env.set(name, value);
     }
@@ -61,6 +57,9 @@ pub(super) fn for_program(session: &Session, program: &Program) -> Env {
     let mut env = of(session);
     for (name, value) in &program.env {
         env.set(name, value);
+    }
+    if let Some(file) = &program.workspace {
+        env.set("GOWORK", file);
     }
     env
 }
@@ -91,7 +90,15 @@ fn affects_the_build(name: &str) -> bool {
     is_go || name.starts_with("GO_") || name.starts_with("CGO_") || C_SETTINGS.contains(&name)
 }
 
-fn saved_settings(env: &Env) -> String {
+/// `env`, and what `go env -w` has saved for the variables that it lacks.
+pub(super) fn with_saved_settings(env: &Env) -> Env {
     let file = env.path("GOENV").or_else(|| Some(env.folder("XDG_CONFIG_HOME", ".config")?.join("go/env")));
-    file.and_then(|file| crate::base::files::read_text(&file).ok()).unwrap_or_default()
+    let saved = file.and_then(|file| crate::base::files::read_text(&file).ok()).unwrap_or_default();
+    let mut all = env.clone();
+    for (name, value) in saved.lines().filter_map(|line| line.split_once('=')) {
+        if env.get(name).is_none() && affects_the_build(name) {
+            all.set(name, value);
+        }
+    }
+    all
 }

@@ -3,20 +3,29 @@
 mod cgo;
 mod compiler;
 mod environment;
+mod gomod;
 mod includes;
 mod kept;
 mod module;
+mod package;
 mod program;
+mod settings;
 mod sources;
+mod stamps;
 mod toolchain;
 mod walk;
+mod workspace;
 
 pub(crate) use cgo::{c_compiler, c_compiler_for, c_compiler_of};
 pub(crate) use compiler::Compiler;
+pub(crate) use gomod::GoMod;
 pub(crate) use module::LocalModule;
 pub(crate) use program::{Linking, Program};
+pub(crate) use settings::{unused_c_settings, unused_settings};
 pub(crate) use sources::sources_of;
+pub(crate) use stamps::{missing_stamps, require_stamps};
 pub(crate) use toolchain::Toolchain;
+pub(crate) use workspace::{Workspace, WorkspaceChoice};
 
 use crate::base::env::Env;
 use crate::model::go_version::GoVersion;

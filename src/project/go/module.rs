@@ -9,11 +9,11 @@ use std::path::{Path, PathBuf};
 use glob::{MatchOptions, Pattern};
 use memchr::memmem;
 
-use super::includes;
+use super::gomod::{self, GoMod};
 use super::walk::files_below;
+use super::{Program, Workspace, includes};
 use crate::Result;
-use crate::base::error::bail;
-use crate::base::files::{folder_of, read_text, relative};
+use crate::base::files::{folder_of, relative};
 use crate::model::go_version::GoVersion;
 use crate::project::snapshot::Snapshot;
 
@@ -21,67 +21,73 @@ use crate::project::snapshot::Snapshot;
 const PACKAGE_FILES: [&str; 17] =
     ["go", "c", "cc", "cpp", "cxx", "h", "hh", "hpp", "hxx", "m", "s", "S", "sx", "syso", "swig", "swigcxx", "pgo"];
 
+/// A program's module, with the workspace that it is built in.
 pub(crate) struct LocalModule {
-    pub folder: PathBuf,
-    /// The local folders that `replace` lines name, as go.mod spells them.
-    replacements: Vec<String>,
-    /// The version on the `go` line.
-    least_go: String,
+    own: GoMod,
+    workspace: Option<Workspace>,
+    /// The modules whose `replace` lines count: those of the workspace, or else this one.
+    main_modules: Vec<GoMod>,
 }
 
 impl LocalModule {
-    pub fn read(folder: &Path) -> Result<Self> {
-        if !folder.join("go.mod").is_file() {
-            bail!("{} has no go.mod", folder.display(); "set `module` in the recipe to the folder that has");
-        }
-        let (mut replacements, mut least_go) = (Vec::new(), String::new());
-        for line in read_text(&folder.join("go.mod"))?.lines() {
-            if let Some((_, target)) = local_replacement(line) {
-                replacements.push(target.to_owned());
-            } else if let Some(version) = line.strip_prefix("go ").and_then(|rest| rest.split_whitespace().next()) {
-                least_go = version.to_owned();
-            }
-        }
-        Ok(Self { folder: fs_err::canonicalize(folder)?, replacements, least_go })
+    pub fn of(program: &Program) -> Result<Self> {
+        let own = GoMod::read(&program.module)?;
+        let workspace = program.workspace.as_deref().map(Workspace::read).transpose()?;
+        let main_modules = match &workspace {
+            Some(workspace) => workspace.modules()?,
+            None => vec![own.clone()],
+        };
+        Ok(Self { own, workspace, main_modules })
+    }
+
+    /// With no link in it.
+    pub fn folder(&self) -> &Path {
+        &self.own.folder
+    }
+
+    pub(super) fn workspace(&self) -> Option<&Workspace> {
+        self.workspace.as_ref()
     }
 
     pub fn needs_later_go_than(&self, version: &GoVersion) -> bool {
-        let numbers =
-            |text: &str| text.split('.').skip(1).map_while(|number| number.parse().ok()).collect::<Vec<u32>>();
-        numbers(&self.least_go) > numbers(&version.to_string())
+        self.main_modules.iter().any(|module| gomod::is_later(&module.least_go, &version.to_string()))
     }
 
     /// Points each `replace` line that has an absolute path at the snapshot, in which this module lies.
     pub fn confine_to(&self, snapshot: &Snapshot) -> Result<()> {
+        let is_vendored = match &self.workspace {
+            Some(workspace) => workspace.vendor_folder().is_some(),
+            None => self.folder().join("vendor/modules.txt").exists(),
+        };
         // With a vendor folder, Go follows no such line, and demands that it stays as it is.
-        let has_absolute_path = self.replacements.iter().any(|target| target.starts_with('/'));
-        if !has_absolute_path || self.folder.join("vendor/modules.txt").exists() {
+        if is_vendored {
             return Ok(());
         }
-        let (file, mut text) = (self.folder.join("go.mod"), String::new());
-        for line in read_text(&file)?.lines() {
-            match local_replacement(line) {
-                Some((module, target)) if target.starts_with('/') => {
-                    let way = Path::new(".").join(relative(&snapshot.place(Path::new(target)), &self.folder));
-                    text += &format!("{module}=> {way:?}\n");
-                }
-                _ => text += &format!("{line}\n"),
-            }
-        }
-        crate::base::files::write_whole(&file, text.as_bytes())
+        self.main_modules.iter().try_for_each(|module| module.confine_to(snapshot))
     }
 
     /// The files that say which modules a build uses.
     pub fn manifests(&self) -> BTreeSet<PathBuf> {
-        let own = ["go.mod", "go.sum", "vendor/modules.txt"].map(|name| self.folder.join(name));
-        let of_replacements = self.replacements.iter().map(|target| self.folder.join(target).join("go.mod"));
-        own.into_iter().chain(of_replacements).filter(|file| file.is_file()).collect()
+        let mut files = BTreeSet::from([self.folder().join("vendor/modules.txt")]);
+        files.extend(self.folders().iter().map(|folder| folder.join("go.mod")));
+        files.extend(self.main_modules.iter().map(|module| module.folder.join("go.sum")));
+        if let Some(workspace) = &self.workspace {
+            files.extend([workspace.file.clone(), workspace.sums()]);
+            files.extend(workspace.vendor_folder().map(|folder| folder.join("modules.txt")));
+        }
+        files.retain(|file| file.is_file());
+        files
     }
 
     /// The module's own folder, and those of the local modules that it uses.
-    pub fn folders(&self) -> Vec<PathBuf> {
-        let replacements = self.replacements.iter().map(|target| self.folder.join(target));
-        [self.folder.clone()].into_iter().chain(replacements).collect()
+    pub fn folders(&self) -> BTreeSet<PathBuf> {
+        let mut folders = BTreeSet::from([self.folder().to_owned()]);
+        folders.extend(self.main_modules.iter().flat_map(GoMod::replacements));
+        if let Some(workspace) = &self.workspace {
+            folders.extend(workspace.members.iter().chain(&workspace.replacements).cloned());
+            folders.extend(workspace.vendor_folder());
+        }
+        folders
     }
 
     pub fn all_files(&self) -> Vec<PathBuf> {
@@ -126,13 +132,6 @@ impl LocalModule {
         }
         sources
     }
-}
-
-/// The two sides of a line of go.mod that replaces a module with a local folder.
-fn local_replacement(line: &str) -> Option<(&str, &str)> {
-    let (module, target) = line.split("//").next()?.split_once("=>")?;
-    let target = target.trim().trim_matches(['"', '`']);
-    target.starts_with(['.', '/']).then_some((module, target))
 }
 
 fn is_package_file(file: &Path) -> bool {

@@ -1,7 +1,7 @@
 //! Asking Go which local files a program is made from.
 
 use std::collections::BTreeSet;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
 use xshell::cmd;
@@ -114,14 +114,14 @@ impl ListedPackage {
             files.extend(self.included_by(names));
         }
         if self.uses_cgo() {
-            files.extend(includes::c_files_below(&module.folder));
+            files.extend(includes::c_files_below(module.folder()));
             files.extend(includes::c_files_below(&self.dir));
         }
         files
     }
 
     /// The files that Go reads, and those that they include.
-    fn files(&self, module: &LocalModule) -> BTreeSet<PathBuf> {
+    pub fn files(&self, module: &LocalModule) -> BTreeSet<PathBuf> {
         let mut files = self.c_inputs(module);
         files.extend(self.included_by(&self.s_files));
         for names in [
@@ -153,12 +153,27 @@ impl ListedPackage {
 /// are at hand. `pin` is the project's.
 pub(crate) fn sources_of(session: &Session, program: &Program, pin: &Pin) -> Option<BTreeSet<PathBuf>> {
     let go = Toolchain::at_hand(session, &program.pin.as_ref().unwrap_or(pin).version)?;
-    let module = LocalModule::read(&program.module).ok()?;
+    let module = LocalModule::of(program).ok()?;
     let mut env = environment::for_program(session, program);
     environment::shut_network(&mut env);
-    let packages = ListedPackage::list(&go, &env, program).ok()?;
+    let scratch;
+    let mut program = program.clone();
+    if let Some(workspace) = module.workspace() {
+        scratch = session.store.scratch().ok()?;
+        program.flags.push(read_only(&workspace.sums(), scratch.path()).ok()?);
+    }
+    let packages = ListedPackage::list(&go, &env, &program).ok()?;
     if packages.iter().any(ListedPackage::is_missing) {
         return None;
     }
     Some(packages.iter().flat_map(|package| package.files(&module)).chain(module.manifests()).collect())
+}
+
+/// A flag under which Go does not add to the user's `file`, as it otherwise does to go.work.sum.
+fn read_only(file: &Path, scratch: &Path) -> Result<String> {
+    let copy = scratch.join("copy");
+    fs_err::write(&copy, std::fs::read(file).unwrap_or_default())?;
+    let overlay = scratch.join("overlay.json");
+    fs_err::write(&overlay, serde_json::json!({ "Replace": { file.to_string_lossy(): copy } }).to_string())?;
+    Ok(format!("-overlay={}", overlay.display()))
 }

@@ -4,7 +4,9 @@ use super::BuildOptions;
 use crate::Result;
 use crate::base::digest::Digest;
 use crate::base::env::Env;
+use crate::base::files::relative;
 use crate::io::session::Session;
+use crate::project::go::{Workspace, WorkspaceChoice};
 use crate::project::snapshot::Worktree;
 use crate::project::tree::Project;
 use crate::project::version::Changes;
@@ -23,11 +25,33 @@ pub(super) fn add_other_changes(
     if overrides_change_the_image(project) {
         changes.add(project.overrides.join(", "), Digest::of_json(&project.recipe.image.files)?);
     }
+    add_workspace_changes(worktrees, project, changes)?;
     if options.debug {
         changes.add("--debug", "");
     }
     if let Some(go) = &options.inputs.go {
         changes.add("--go", go.trim_start_matches("go"));
+    }
+    Ok(())
+}
+
+/// A go.work file that no commit has is a changed file like any other. These are the choices that no file shows.
+fn add_workspace_changes(worktrees: &[Worktree], project: &Project, changes: &mut Changes) -> Result<()> {
+    for program in project.programs()? {
+        let chosen = program.workspace.as_ref().map(|file| relative(file, &project.root).display().to_string());
+        let nearest = project.workspace_of(&program, &WorkspaceChoice::Nearest).ok().flatten();
+        let committed = nearest.as_ref().filter(|file| Worktree::is_committed(worktrees, file));
+        if program.workspace != nearest && program.workspace.as_ref() != committed {
+            changes.add("GOWORK", chosen.clone().unwrap_or("off".into()));
+        }
+        // What lies outside a source export is surely no part of its commit.
+        if let (Some(file), Some(name), []) = (&program.workspace, chosen, worktrees) {
+            let Workspace { file, members, replacements } = Workspace::read(file)?;
+            let mut paths = members.into_iter().chain(replacements).chain([file]);
+            if paths.any(|path| path.canonicalize().is_ok_and(|path| !path.starts_with(&project.root))) {
+                changes.add(name, "");
+            }
+        }
     }
     Ok(())
 }

@@ -6,7 +6,6 @@ use std::path::{Path, PathBuf};
 use walkdir::WalkDir;
 
 use super::BuildOptions;
-use crate::Result;
 use crate::base::error::bail;
 use crate::base::files::relative;
 use crate::io::session::Session;
@@ -16,6 +15,7 @@ use crate::project::go::{self, LocalModule, Program};
 use crate::project::prepare::named_files;
 use crate::project::snapshot::{Seen, View, Worktree};
 use crate::project::tree::Project;
+use crate::{Error, Result};
 
 pub(super) struct InputSearch<'a> {
     pub session: &'a Session,
@@ -34,10 +34,10 @@ impl InputSearch<'_> {
         }
         let mut by_module = BTreeMap::<_, Vec<_>>::new();
         for program in self.project.programs()? {
-            by_module.entry(program.module.clone()).or_default().push(program);
+            by_module.entry((program.module.clone(), program.workspace.clone())).or_default().push(program);
         }
-        for (folder, programs) in by_module {
-            inputs.extend(self.go_sources(view, &LocalModule::read(&folder)?, &programs));
+        for ((folder, _), programs) in by_module {
+            inputs.extend(self.go_sources(view, &programs)?);
             inputs.insert(folder);
         }
         if !self.project.recipe.prepare.is_empty() {
@@ -49,24 +49,36 @@ impl InputSearch<'_> {
         Ok(())
     }
 
-    /// A source export has no list of its files, so all of them are taken.
-    pub fn add_export_to(&self, view: &mut View) -> Result<()> {
-        let walk = WalkDir::new(&self.project.root).into_iter();
+    /// A source export has no list of its files, so all of them are taken. Returns those that count for its version:
+    /// what `view` held already, and all the others only if a command could read them.
+    pub fn add_export_to(&self, view: &mut View) -> Result<Vec<PathBuf>> {
+        let root = &self.project.root;
+        for file in self.project.read.iter().filter(|file| file.starts_with(root)) {
+            view.follow(file)?;
+        }
+        let mut counted = view.files();
+        let walk = WalkDir::new(root).into_iter();
         for entry in walk.filter_entry(|entry| !entry.file_type().is_dir() || !self.holds_results(entry.path())) {
             view.add(entry?.path());
         }
-        Ok(())
+        if !self.project.recipe.prepare.is_empty() {
+            counted = view.files();
+        }
+        let lock = self.lock_file();
+        counted.retain(|file| Some(file) != lock.as_ref());
+        Ok(counted)
     }
 
     /// Go is only asked if its answer could matter, which is when the module has a source file that git does not track.
-    fn go_sources(&self, view: &View, module: &LocalModule, programs: &[Program]) -> BTreeSet<PathBuf> {
-        let possible = module.possible_sources(programs.iter().any(|program| program.cgo));
-        let Some(worktree) = self.worktrees.first() else { return possible };
+    fn go_sources(&self, view: &View, programs: &[Program]) -> Result<BTreeSet<PathBuf>> {
+        let Some(first) = programs.first() else { return Ok(BTreeSet::new()) };
+        let possible = LocalModule::of(first)?.possible_sources(programs.iter().any(|program| program.cgo));
+        let Some(worktree) = self.worktrees.first() else { return Ok(possible) };
         let is_inside = |file: &Path| file.canonicalize().is_ok_and(|file| file.starts_with(&worktree.git.top));
         let is_certain = |file: &PathBuf| matches!(view.get(file), Seen::File(_)) || !is_inside(file);
         let (mut sources, doubtful): (BTreeSet<_>, BTreeSet<_>) = possible.into_iter().partition(is_certain);
         if doubtful.is_empty() {
-            return sources;
+            return Ok(sources);
         }
         for program in programs {
             let Some(read_by_go) = go::sources_of(self.session, program, &self.project.go) else {
@@ -76,7 +88,7 @@ impl InputSearch<'_> {
             };
             sources.extend(read_by_go);
         }
-        sources
+        Ok(sources)
     }
 
     /// The recipe's commands may read any file. They get those that they name, and all that git does not ignore.
@@ -92,10 +104,13 @@ impl InputSearch<'_> {
             }
         }
         // A release job writes its lock, and its artifacts, into a tree that is still clean.
-        let lock = self.options.inputs.lock.as_ref().or(self.project.lock_file.as_ref());
-        let lock = lock.and_then(|lock| lock.canonicalize().ok());
+        let lock = self.lock_file();
         files.retain(|file| Some(file) != lock.as_ref() && !file.ancestors().any(|it| self.holds_results(it)));
         Ok(files)
+    }
+
+    fn lock_file(&self) -> Option<PathBuf> {
+        self.options.inputs.lock.as_ref().unwrap_or(&self.project.lock_file).canonicalize().ok()
     }
 
     /// Whether a folder in the project is a cache, a vendor folder of this tool, or the output of a build.
@@ -119,7 +134,7 @@ pub(super) fn refuse_gaps(project: &Project, worktrees: &[Worktree]) -> Result<(
     // Go, a checkout's scripts and the recipe's commands take the files that they find, and do not miss the others.
     let (mut searched, mut modules) = (Vec::new(), Vec::new());
     for program in project.programs()? {
-        let module = LocalModule::read(&program.module)?;
+        let module = LocalModule::of(&program)?;
         for folder in module.folders() {
             searched.push(real(&folder)?);
         }
@@ -134,11 +149,10 @@ pub(super) fn refuse_gaps(project: &Project, worktrees: &[Worktree]) -> Result<(
             let is_named = named.iter().any(|named| path.starts_with(named) || named.starts_with(path));
             if worktree.files.get(path).is_some_and(|file| file.is_submodule()) {
                 let commands_see_it = !project.recipe.prepare.is_empty() && path.starts_with(&project.root);
-                if is_named || commands_see_it || modules.iter().any(|module| module.may_embed(path)) {
-                    bail!(
-                        "the build needs the submodule {}, which is not checked out", name.display();
-                        "run `git submodule update --init --recursive`"
-                    );
+                let holds_a_module = searched.iter().any(|folder| folder.starts_with(path));
+                if is_named || holds_a_module || commands_see_it || modules.iter().any(|module| module.may_embed(path))
+                {
+                    return Err(absent_submodule(&name));
                 }
             } else if is_named || searched.iter().any(|folder| path.starts_with(folder)) {
                 bail!(
@@ -149,6 +163,28 @@ pub(super) fn refuse_gaps(project: &Project, worktrees: &[Worktree]) -> Result<(
         }
     }
     Ok(())
+}
+
+pub(super) fn absent_submodule(name: &Path) -> Error {
+    Error::new(format!("the build needs the submodule {}, which is not checked out", name.display()))
+        .hint("run `git submodule update --init --recursive`")
+}
+
+/// The commit of each submodule that holds a Go module of the build or a file that the recipe names, by its path.
+pub(super) fn submodules(project: &Project, worktrees: &[Worktree]) -> Result<BTreeMap<String, String>> {
+    let [outermost, submodules @ ..] = worktrees else { return Ok(BTreeMap::new()) };
+    let named: Vec<_> = named_paths(project).iter().filter_map(|path| path.canonicalize().ok()).collect();
+    let mut used = named.clone();
+    for program in project.programs()? {
+        used.extend(LocalModule::of(&program)?.folders().iter().filter_map(|folder| folder.canonicalize().ok()));
+    }
+    let mut commits = BTreeMap::new();
+    for Worktree { git, commit, .. } in submodules {
+        if used.iter().any(|path| path.starts_with(&git.top)) || named.iter().any(|path| git.top.starts_with(path)) {
+            commits.insert(relative(&git.top, &outermost.git.top).to_string_lossy().into_owned(), commit.clone());
+        }
+    }
+    Ok(commits)
 }
 
 /// The local files and folders that the recipe's entries name.

@@ -1,7 +1,9 @@
 //! Deciding what a build will do, from the recipe, git and the options. Nothing here builds or fetches.
 
+mod earlier_release;
 mod edits;
 mod identity;
+mod image_inputs;
 mod inputs;
 mod locking;
 mod options;
@@ -9,6 +11,7 @@ mod reading;
 mod release;
 mod runtime_image;
 mod shown;
+mod stamping;
 mod tags;
 mod warnings;
 
@@ -21,20 +24,20 @@ use edits::Edits;
 pub use options::{BuildOptions, InputOptions, Only};
 pub(crate) use reading::Snapshots;
 use reading::TreeReading;
+use stamping::StampValues;
 
-use crate::io::git::Git;
+use crate::base::digest::Digest;
 use crate::io::pack::Codec;
 use crate::io::session::Session;
 use crate::model::artifact;
-use crate::model::go_version::GoVersion;
 use crate::model::name::ImageName;
 use crate::model::node::{self, WindowsBuild};
-use crate::model::recipe::{Entry, Placeholder, Source, Template};
+use crate::model::recipe::{Entry, Placeholder, Source};
 use crate::project::go::{Linking, Program};
 use crate::project::lock::Lock;
 use crate::project::source::Component;
 use crate::project::tree::Project;
-use crate::project::version::{self, BuildVersion};
+use crate::project::version::BuildVersion;
 use crate::{Error, Result};
 
 /// What a build is called.
@@ -100,6 +103,10 @@ pub(crate) struct Job<'a> {
     /// None when only the agent is built.
     pub images: Option<ImagesJob>,
     pub lock: Option<Lock>,
+    /// The commits of the submodules that the build takes files from.
+    pub submodules: BTreeMap<String, String>,
+    /// The digest of a source export's files.
+    pub export: Option<Digest>,
     pub out: PathBuf,
     /// The time that outputs carry.
     pub time: u64,
@@ -123,42 +130,31 @@ impl<'a> Job<'a> {
         if options.release {
             release::check(&reading, options, tag.as_ref())?;
         }
-        warnings::of_tree(session, &reading, tag.as_ref())?;
-        let TreeReading { project, git, tree, entries, edits, lock } = reading;
-        if let Some(lock) = lock.as_ref().filter(|_| options.locked) {
-            lock.require_none(lock.drift(&project))?;
+        if let Some(complaint) = tags::misplaced(reading.git.as_ref(), &reading.tree, tag.as_ref())? {
+            return Err(Error::new(complaint).hint(tags::OWN_TAG_HINT));
         }
-        let version = BuildVersion::of(&tree, &project.recipe.kubernetes, tag.as_ref())?;
-        let runtime_image = runtime_image::choose(session, git.as_ref(), &project, options, &version.name)?;
-        let asked_image = project.recipe.image.asked_as(&runtime_image)?;
-        let (recipe, date) = (&project.recipe, commit_date(session, git.as_ref(), &project, &version.commit)?);
-        let fill = |templates: &BTreeMap<String, Template>, own_go: Option<&GoVersion>| -> BTreeMap<String, String> {
-            let value = |placeholder| match (placeholder, own_go) {
-                (Placeholder::Go, Some(go)) => go.to_string(),
-                _ => value_of(placeholder, &project, &version, &runtime_image, &date),
-            };
-            templates.iter().map(|(name, template)| (name.clone(), template.fill(value))).collect()
-        };
-        let stamps = fill(&recipe.agent.stamps, None);
-        let mut agent = None;
-        if options.builds_agent() {
-            let linking = Linking { stamps: stamps.clone(), for_debugging: options.debug };
-            agent = Some(Program::agent(&project.root, &recipe.agent, &linking)?);
+        reading.project.compare_with_checkout(session)?;
+        warnings::of_tags(session, &reading, tag.as_ref());
+        if let Some(lock) = reading.lock.as_ref().filter(|_| options.locked) {
+            lock.require_none(lock.drift(&reading.project))?;
         }
-        let mut components = Vec::new();
-        for source in project.entries().filter_map(|entry| entry.source.go_package()) {
-            let linking =
-                Linking { stamps: fill(&source.stamps, source.go_version.as_ref()), for_debugging: options.debug };
-            let program = Program::of_entry(&project.root, &recipe.agent, source, &linking)?;
-            components.push(Component { source: source.clone(), program, stamps: linking.stamps });
-        }
+        let version = BuildVersion::of(&reading.tree, &reading.project.recipe.kubernetes, tag.as_ref())?;
+        let runtime_image = runtime_image::choose(session, &reading, options, &version.name)?;
+        let TreeReading { project, git, tree, entries, edits, lock, submodules } = reading;
+        let recipe = &project.recipe;
+        let asked_image = recipe.image.asked_as(&runtime_image)?;
+        let values = StampValues::new(session, git.as_ref(), &project, &version, &runtime_image)?;
+        let stamps = values.fill(&recipe.agent.stamps, None);
+        let linking = Linking { stamps: stamps.clone(), for_debugging: options.debug };
+        let agent = options.builds_agent().then(|| project.agent(&linking)).transpose()?;
+        let components = components(&project, &values, options)?;
         let images = ImagesJob {
             runtime_names: names_on_node(&project, &runtime_image)?,
             pause_names: match &recipe.image.pause {
                 Some(pause) => names_on_node(&project, pause)?,
                 None => Vec::new(),
             },
-            labels: fill(&recipe.image.labels, None),
+            labels: values.fill(&recipe.image.labels, None),
             entries,
             edits,
         };
@@ -200,18 +196,20 @@ impl<'a> Job<'a> {
             options,
             project,
             lock,
+            submodules,
+            export: tree.export,
         };
+        job.project.refuse_unused_settings(&session.env, &Vec::from_iter(job.programs()))?;
         job.list_inputs();
         job.plan.artifacts = job.artifacts();
-        job.warn_of_names(session, git.as_ref(), &runtime_image)?;
+        job.warn_of_names(session, git.as_ref())?;
         Ok(job)
     }
 
     /// Every Go program that this build compiles.
     pub fn programs(&self) -> impl Iterator<Item = &Program> {
-        let is_gathered =
-            |component: &&Component| self.entries().any(|it| it.source.go_package() == Some(&component.source));
-        self.agent.iter().chain(self.components.iter().filter(is_gathered).map(|component| &component.program))
+        let gathered = self.components.iter().filter(|component| self.entries().any(|entry| *entry == component.entry));
+        self.agent.iter().chain(gathered.map(|component| &component.program))
     }
 
     /// Whether this build makes an exe that names the pause image.
@@ -276,44 +274,15 @@ impl<'a> Job<'a> {
     }
 }
 
-fn value_of(
-    placeholder: Placeholder,
-    project: &Project,
-    version: &BuildVersion,
-    runtime_image: &ImageName,
-    date: &str,
-) -> String {
-    match placeholder {
-        Placeholder::Version => version.name.clone(),
-        Placeholder::VersionTag => version::as_tag(&version.name),
-        Placeholder::Commit => version.commit.clone(),
-        Placeholder::Revision => format!("{}{}", version.commit, if version.dirty { ".dirty" } else { "" }),
-        Placeholder::ShortCommit => version.commit.chars().take(8).collect(),
-        Placeholder::TreeState => if version.dirty { "dirty" } else { "clean" }.into(),
-        Placeholder::Date => date.to_owned(),
-        Placeholder::Kubernetes => project.recipe.kubernetes.clone(),
-        Placeholder::Go => project.go.version.to_string(),
-        Placeholder::RuntimeImage => runtime_image.to_string(),
-        Placeholder::PauseImage => project.recipe.image.pause.as_ref().map(ToString::to_string).unwrap_or_default(),
+fn components(project: &Project, values: &StampValues, options: &BuildOptions) -> Result<Vec<Component>> {
+    let mut components = Vec::new();
+    for entry in project.entries() {
+        let Some(source) = entry.source.go_package() else { continue };
+        let stamps = values.fill(&source.stamps, source.go_version.as_ref());
+        let program = project.component(entry, &Linking { stamps, for_debugging: options.debug })?;
+        components.extend(program.map(|program| Component { entry: entry.clone(), program }));
     }
-}
-
-/// The commit's time in seconds since 1970, if a stamp or a label needs it.
-fn commit_date(session: &Session, git: Option<&Git>, project: &Project, commit: &str) -> Result<String> {
-    let of_entries = project.entries().filter_map(|entry| entry.source.go_package()).flat_map(|it| it.stamps.values());
-    let mut templates =
-        project.recipe.agent.stamps.values().chain(project.recipe.image.labels.values()).chain(of_entries);
-    if !templates.any(|template| template.holds(Placeholder::Date)) {
-        return Ok(String::new());
-    }
-    if let Some(git) = git {
-        return git.text(&["log", "-1", "--no-show-signature", "--format=%ct", commit, "--"]);
-    }
-    if session.env.get("SOURCE_DATE_EPOCH").is_none() {
-        return Err(Error::new("a stamp or a label holds the commit's time, which a source export does not record")
-            .hint("set SOURCE_DATE_EPOCH to what `git log -1 --format=%ct` prints for the commit"));
-    }
-    Ok(crate::base::time::source_date(&session.env)?.to_string())
+    Ok(components)
 }
 
 /// The stamped name, and the one that an agent makes of it by swapping in its own registry.

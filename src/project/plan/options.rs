@@ -23,7 +23,7 @@ pub struct BuildOptions {
     /// The commit of a source export
     #[arg(long, value_name = "SHA")]
     pub commit: Option<String>,
-    /// Build the exe alone, for the nearest earlier release's runtime image or for the one named
+    /// Build the exe alone, for the runtime image of a release with the same files or for the one named
     #[arg(long, value_name = "release|REF")]
     pub runtime_image: Option<String>,
     /// The Windows builds to write archives for: 1809, ltsc2022, 2025 [default: all that the pause image offers]
@@ -47,6 +47,9 @@ pub struct BuildOptions {
     /// Keep symbols and turn optimisation off, for a debugger. The build gets a version of its own
     #[arg(long)]
     pub debug: bool,
+    /// Build although an earlier build, which no node has got, gave the same name to other content
+    #[arg(long)]
+    pub reuse_name: bool,
     #[command(flatten)]
     pub inputs: InputOptions,
     /// Fail if any input differs from the lock file, or the lock has a stale entry
@@ -116,7 +119,7 @@ impl InputOptions {
     /// The project, with `--go` and `--pause-image` applied.
     pub(crate) fn project(&self, session: &Session) -> Result<Project> {
         let mut project = Project::load(session, self.recipe.as_deref())?;
-        project.warn_if_behind(session);
+        project.compare_with_checkout(session)?;
         self.apply(&mut project)?;
         Ok(project)
     }

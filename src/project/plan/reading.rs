@@ -1,12 +1,13 @@
 //! Reading the tree at one moment: its recipe, how it differs from its commit, and for a build a copy of it.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::time::Duration;
 
 use super::inputs::{self, InputSearch};
 use super::{BuildOptions, Edits, InputOptions, identity, locking};
-use crate::Result;
 use crate::base::error::bail;
+use crate::base::files::relative;
 use crate::io::git::Git;
 use crate::io::session::Session;
 use crate::model::recipe::Entry;
@@ -14,6 +15,7 @@ use crate::project::lock::Lock;
 use crate::project::snapshot::{Seen, Snapshot, View, Worktree};
 use crate::project::tree::Project;
 use crate::project::version::{self, Changes, TreeState};
+use crate::{Error, Result};
 
 /// How often the tree is read before the tool gives up waiting for it to hold still.
 const ATTEMPTS: u32 = 8;
@@ -31,6 +33,8 @@ pub(super) struct TreeReading {
     pub entries: Vec<Entry>,
     pub edits: Edits,
     pub lock: Option<Lock>,
+    /// The commits of the submodules that the build takes files from.
+    pub submodules: BTreeMap<String, String>,
 }
 
 /// A build's private copies.
@@ -100,16 +104,14 @@ impl TreeReader<'_> {
         if let Some(git) = git {
             self.worktrees = Worktree::read_all(git, store, &mut self.view)?;
         }
-        let mut project = self.load_project()?;
+        let mut project = self.load_project().map_err(|error| self.blame_submodule(error))?;
         let mut entries = project.recipe.image.files.clone();
         let edits = Edits::plan(options, &project.recipe.image, &mut entries, &mut self.given)?;
         let head = self.worktrees.first().map(|worktree| worktree.commit.clone());
         let commit = version::commit_of(head, options.commit.as_deref())?;
         let inputs = InputSearch { session, options, project: &project, worktrees: &self.worktrees };
         inputs.add_to(&mut self.view)?;
-        if git.is_none() && snapshots.is_some() {
-            inputs.add_export_to(&mut self.view)?;
-        }
+        let exported = git.is_none().then(|| inputs.add_export_to(&mut self.view)).transpose()?;
         self.view.settle();
         self.given.settle();
 
@@ -117,6 +119,9 @@ impl TreeReader<'_> {
         identity::add_other_changes(session, &self.worktrees, &project, options, &mut changes)?;
         edits.describe(store, &mut changes)?;
         let tags = git.map(|git| git.tags_at(&commit)).transpose()?.unwrap_or_default();
+        let export = exported.map(|files| version::digest_of_export(store, &self.view, &files, &project.root));
+        let tree = TreeState { commit, tags, changes, export: export.transpose()? };
+        let submodules = inputs::submodules(&project, &self.worktrees)?;
         options.inputs.apply(&mut project)?;
         let lock = locking::for_build(&project, options)?;
 
@@ -125,7 +130,20 @@ impl TreeReader<'_> {
             snapshots.tree.fill(store, &self.view, &self.worktrees)?;
             snapshots.given.fill(store, &self.given, &[])?;
         }
-        Ok(TreeReading { project, git: git.cloned(), tree: TreeState { commit, tags, changes }, entries, edits, lock })
+        Ok(TreeReading { project, git: git.cloned(), tree, entries, edits, lock, submodules })
+    }
+
+    /// A checkout's build files cannot be followed into a submodule that is not there.
+    fn blame_submodule(&self, error: Error) -> Error {
+        for Worktree { git, files, absent, .. } in &self.worktrees {
+            for path in absent.iter().filter(|path| files.get(*path).is_some_and(|file| file.is_submodule())) {
+                let name = relative(path, &git.top);
+                if error.message().contains(&format!("{}/", name.display())) {
+                    return inputs::absent_submodule(&name).because(error);
+                }
+            }
+        }
+        error
     }
 
     fn moved(&self) -> Option<PathBuf> {

@@ -3,6 +3,7 @@
 use super::runtime_image::{self, EARLIER_RELEASE};
 use super::{BuildOptions, TreeReading, tags};
 use crate::model::version::ReleaseTag;
+use crate::project::lock::LOCK_HINT;
 use crate::project::version::GivenTag;
 use crate::{Error, Result};
 
@@ -15,6 +16,10 @@ pub(super) fn check(reading: &TreeReading, options: &BuildOptions, given: Option
     for name in tree.changes.names() {
         match name.as_str() {
             "--debug" => violation("--debug makes an exe for a debugger, and not for a release".into(), "drop --debug"),
+            _ if name.ends_with("go.work") || name == "GOWORK" => violation(
+                format!("the tree is not clean: {name}"),
+                "commit the workspace with its modules, or release with GOWORK=off and the patch in go.mod's `replace`",
+            ),
             "--go" => violation(format!("--go overrides the pinned {}", project.recipe.go), "drop --go"),
             _ => violation(
                 format!("the tree is not clean: {name}"),
@@ -44,7 +49,7 @@ pub(super) fn check(reading: &TreeReading, options: &BuildOptions, given: Option
         }
     }
     if let Some(complaint) = tags::misplaced(git.as_ref(), tree, given)? {
-        violation(complaint, "give this commit a tag of its own");
+        violation(complaint, tags::OWN_TAG_HINT);
     }
     if let Some(name) = &options.runtime_image
         && name != EARLIER_RELEASE
@@ -69,7 +74,7 @@ pub(super) fn check(reading: &TreeReading, options: &BuildOptions, given: Option
     images.retain(|image| image.digest.is_none() && !pins.images.contains_key(image.as_written()));
     let urls = downloads.iter().map(|download| download.url.as_str());
     for name in urls.chain(images.iter().map(|image| image.as_written())) {
-        violation(format!("{name} has no checksum and no lock entry"), project.lock_hint());
+        violation(format!("{name} has no checksum and no lock entry"), LOCK_HINT);
     }
     if let Some(lock) = lock
         && options.locked

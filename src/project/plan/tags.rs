@@ -7,6 +7,8 @@ use crate::io::session::Session;
 use crate::model::version::ReleaseTag;
 use crate::project::version::{GivenTag, TreeState, as_tag};
 
+pub(super) const OWN_TAG_HINT: &str = "give this commit a tag of its own";
+
 pub(super) fn given(session: &Session, options: &BuildOptions) -> Option<GivenTag> {
     const VARIABLE: &str = "GITHUB_ACTION_TAG";
     match &options.tag {

@@ -95,6 +95,11 @@ impl View {
         self.0.iter()
     }
 
+    /// The paths of the files and links.
+    pub fn files(&self) -> Vec<PathBuf> {
+        self.iter().filter(|(_, seen)| seen.fingerprint().is_some()).map(|(path, _)| path.clone()).collect()
+    }
+
     /// Waits until a further edit to any of the files would show. Call it between taking files in and reading them.
     pub fn settle(&self) {
         let waits = self.0.values().filter_map(Seen::fingerprint).map(|file| file.time_to_settle());

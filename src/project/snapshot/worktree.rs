@@ -1,7 +1,7 @@
 //! What git knows of the files in a view.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use super::{Seen, View};
 use crate::Result;
@@ -41,6 +41,11 @@ impl Worktree {
         all[0].absent.extend(absent);
         all.extend(submodules);
         Ok(all)
+    }
+
+    /// Whether the commit of one of `worktrees` has a file or link at `path`.
+    pub fn is_committed(worktrees: &[Self], path: &Path) -> bool {
+        worktrees.iter().any(|worktree| worktree.files.get(path).is_some_and(|file| !file.is_submodule()))
     }
 
     fn read(git: &Git, store: &Store, view: &mut View) -> Result<Self> {

@@ -2,7 +2,7 @@
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use crate::Result;
+use crate::base::error::ErrorKind;
 use crate::images::source::ImageSource;
 use crate::io::net::Mirror;
 use crate::io::session::Session;
@@ -10,6 +10,7 @@ use crate::io::store::Blob;
 use crate::model::name::ImageName;
 use crate::model::pins::Pins;
 use crate::model::recipe::Download;
+use crate::{Error, Result};
 
 pub(crate) struct Fetcher<'a> {
     pub session: &'a Session,
@@ -31,8 +32,9 @@ impl<'a> Fetcher<'a> {
     }
 
     pub fn image(&self, name: &ImageName) -> Result<ImageSource<'a>> {
-        let remote =
-            ImageSource::resolve(self.session, name, self.pins.images.get(name.as_written()).copied(), self.mirrors)?;
+        let locked = self.pins.images.get(name.as_written()).copied();
+        let remote = ImageSource::resolve(self.session, name, locked, self.mirrors)
+            .map_err(|error| may_be_missing(error, name))?;
         self.used().images.insert(name.to_string(), remote.root.digest);
         Ok(remote)
     }
@@ -43,4 +45,15 @@ impl<'a> Fetcher<'a> {
         self.used().downloads.insert(download.url.clone(), blob.digest);
         Ok(blob)
     }
+}
+
+/// Docker Hub and others answer for a repository that does not exist as they do for a private one.
+fn may_be_missing(error: Error, name: &ImageName) -> Error {
+    if !error.is(ErrorKind::Denied) {
+        return error;
+    }
+    let reworded = error.causes().iter().fold(Error::new(error.message()), Error::because).hint(format!(
+        "check the spelling of {name}, and that it was pushed: a registry may answer so for an image that it lacks"
+    ));
+    error.hints().iter().fold(reworded, |reworded, hint| reworded.hint(format!("if the image is private, {hint}")))
 }

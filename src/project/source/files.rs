@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use crate::Result;
 use crate::base::error::{Context, bail, collect_all};
+use crate::io::git::lfs;
 use crate::io::pack::{Content, Tar};
 use crate::io::store::Blob;
 use crate::model::node;
@@ -44,6 +45,7 @@ pub(crate) fn check(files: &Files) -> Result<()> {
         if let Some(folder) = folders_of(path).find(|folder| node::is_exe(folder)) {
             bail!("{folder} would be a folder, and not a program"; "name the exe itself");
         }
+        lfs::refuse_pointer(blob.path(), path)?;
         if node::is_exe(path) {
             crate::io::exe::check_windows_amd64(fs_err::File::open(blob.path())?)
                 .context(|| format!("{path} would not run on the node"))?;

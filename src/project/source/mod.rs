@@ -16,8 +16,8 @@ use crate::Result;
 use crate::base::error::{Context, bail, collect_all};
 use crate::base::parallel;
 use crate::io::store::Blob;
-use crate::model::recipe::{Entry, GoPackage, Source, has_wildcard};
-use crate::project::go::{Compiler, Program};
+use crate::model::recipe::{Entry, Source, has_wildcard};
+use crate::project::go::{Compiler, Program, require_stamps};
 use crate::project::snapshot::Snapshot;
 
 /// The entry that brought each file, by the file's path.
@@ -25,9 +25,8 @@ pub(crate) type Providers<'a> = BTreeMap<String, &'a Entry>;
 
 /// The program of a `go` entry, as one build compiles it.
 pub(crate) struct Component {
-    pub source: GoPackage,
+    pub entry: Entry,
     pub program: Program,
-    pub stamps: BTreeMap<String, String>,
 }
 
 pub(crate) struct Sources<'a> {
@@ -86,7 +85,7 @@ impl Sources<'_> {
         };
         match source {
             Source::Path(path) => self.copied_files(to, path).map_err(|error| self.snapshot.blame_originals(error)),
-            Source::Go(package) => Ok([(to.clone(), self.compiled(to, package)?)].into()),
+            Source::Go(_) => Ok([(to.clone(), self.compiled(entry)?)].into()),
             Source::Url { download, member: None } => Ok([(to.clone(), self.fetcher.download(download)?)].into()),
             Source::Url { download, member: Some(member) } => take(member, &download.url, &|| {
                 members::of_archive(session, &download.url, &self.fetcher.download(download)?, members)
@@ -97,24 +96,11 @@ impl Sources<'_> {
         }
     }
 
-    fn compiled(&self, to: &str, package: &GoPackage) -> Result<Blob> {
-        let planned = self.components.iter().find(|component| component.source == *package);
-        let Component { program, stamps, .. } = planned.context(|| format!("the plan lacks {to}"))?;
-        let exe = self.compiler.build(to, program, self.snapshot)?;
-        if stamps.is_empty() {
-            return Ok(exe);
-        }
-        // Go's linker says nothing about a `-X` for a variable that does not exist.
-        let bytes = exe.read(exe.size)?;
-        let present = crate::io::exe::string_variables(&bytes)?;
-        for (name, value) in stamps {
-            if !value.is_empty() && !present.iter().any(|text| text == value) {
-                self.fetcher.session.report.warn(format!(
-                    "{to} does not hold {value}, which was stamped as {name}. \
-                     The linker skips a stamp unless the program uses a string variable of exactly that package and name"
-                ));
-            }
-        }
+    fn compiled(&self, entry: &Entry) -> Result<Blob> {
+        let planned = self.components.iter().find(|component| component.entry == *entry);
+        let program = &planned.context(|| format!("the plan lacks {}", entry.to))?.program;
+        let exe = self.compiler.build(program, self.snapshot)?;
+        require_stamps(self.compiler, program, self.snapshot, &exe, &Vec::from_iter(program.stamps.keys()))?;
         Ok(exe)
     }
 

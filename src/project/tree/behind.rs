@@ -1,34 +1,49 @@
 //! What a checkout's build files say, but a recipe file or an overlay keeps out of the build.
 
 use super::{Project, read_overlay};
-use crate::Result;
 use crate::base::env::Env;
+use crate::base::error::bail;
 use crate::base::files::relative;
 use crate::model::recipe::{Entry, OVERLAY, Overlay, Recipe, Source};
 use crate::project::checkout;
+use crate::project::go::Pin;
+use crate::{Error, Result};
 
 /// The warning for a recipe file that takes the place of a checkout's build files, and lacks something that they say.
-pub(super) fn recipe_file(project: &Project, env: &Env) -> Option<String> {
-    let file = project.recipe_file.as_ref()?;
-    if !checkout::is_checkout(&project.root) {
-        return None;
-    }
-    let name = relative(file, &project.root).display().to_string();
-    let compare = |env: &Env| Result::<_>::Ok(lacking(&project.recipe, &current(project, env)?));
-    let lines = match compare(&Env::default()) {
-        Err(error) => return Some(format!("cannot tell whether {name} has fallen behind the checkout: {error}")),
-        // The recipe may have been printed under the present variables, such as REPO.
-        Ok(lines) if lines.is_empty() || compare(env).is_ok_and(|lines| lines.is_empty()) => return None,
-        Ok(lines) => lines,
+pub(super) fn recipe_file(project: &Project, env: &Env) -> Result<Option<String>> {
+    let Some(file) = project.recipe_file.as_ref().filter(|_| checkout::is_checkout(&project.root)) else {
+        return Ok(None);
     };
-    Some(format!(
+    let name = relative(file, &project.root).display().to_string();
+    let plain = match current(project, &Env::default()) {
+        Ok(plain) => plain,
+        Err(error) => return Ok(Some(format!("cannot tell whether {name} has fallen behind the checkout: {error}"))),
+    };
+    let lines = lacking(&project.recipe, &plain);
+    if lines.is_empty() {
+        return Ok(None);
+    }
+    // The recipe may have been printed under the present variables, such as REPO.
+    let overridden = current(project, env).unwrap_or_else(|_| plain.clone());
+    if lacking(&project.recipe, &overridden).is_empty() {
+        return Ok(None);
+    }
+    let kubernetes = &project.recipe.kubernetes;
+    if *kubernetes != plain.kubernetes && *kubernetes != overridden.kubernetes {
+        bail!(
+            "{name} is for Kubernetes {kubernetes}, but the checkout is for {}", plain.kubernetes;
+            "bring the recipe up to date, or delete it and keep only your own changes, in {OVERLAY}"
+        );
+    }
+    Ok(Some(format!(
         "{name} has fallen behind the checkout's build files, and is built as it stands. To follow the checkout, \
          keep only your own changes, in {OVERLAY}. The checkout now says:\n  {}",
         lines.join("\n  ")
-    ))
+    )))
 }
 
-fn current(project: &Project, env: &Env) -> Result<Recipe> {
+/// The recipe that the checkout's build files and its overlay give.
+pub(super) fn current(project: &Project, env: &Env) -> Result<Recipe> {
     let overlay = read_overlay(&project.root)?.unwrap_or_default();
     let mut recipe = checkout::derive(&project.root, env, &overlay)?.recipe;
     overlay.lay_over(&mut recipe)?;
@@ -78,29 +93,33 @@ fn origin(source: &Source) -> String {
     }
 }
 
-/// Warnings for where `overlay` and `project` hide each other: a newer Go pin, a stamp, or a variable of the environment.
-pub(super) fn hidden_by(overlay: &Overlay, project: &Project) -> Vec<String> {
-    let mut warnings = Vec::new();
-    if let Some(go) = &overlay.go
-        && go.is_older_than(&project.go.version)
-    {
-        let (newer, origin) = (&project.go.version, &project.go.origin);
-        warnings.push(format!("{OVERLAY} pins {go}, but {origin} has moved on to {newer}"));
-    }
-    for name in project.recipe.agent.stamps.keys() {
+/// The warning for an overlay that hides a newer Go pin.
+pub(super) fn older_go(overlay: &Overlay, project: &Project) -> Option<String> {
+    let Pin { version: newer, origin } = &project.go;
+    let go = overlay.go.as_ref().filter(|go| go.is_older_than(newer))?;
+    Some(format!("{OVERLAY} pins {go}, but {origin} has moved on to {newer}"))
+}
+
+/// Where `overlay` and `project` hide each other: in a stamp, or in a variable of the environment.
+pub(super) fn conflicts(overlay: &Overlay, project: &Project) -> Vec<Error> {
+    let mut conflicts = Vec::new();
+    for name in project.recipe.agent.stamps.keys().chain(overlay.agent.stamps.keys()) {
         if overlay.agent.ldflags.iter().any(|flag| flag.trim_start_matches("-X=").starts_with(&format!("{name}="))) {
-            warnings.push(format!("the stamp {name} wins over `agent.ldflags` in {OVERLAY}; set it in `agent.stamps`"));
+            let conflict = Error::new(format!("the stamp {name} would win over `agent.ldflags` in {OVERLAY}"));
+            conflicts.push(conflict.hint("set it in `agent.stamps`, and take it out of `agent.ldflags`"));
         }
     }
-    let (own, image) = (&overlay.image, &project.recipe.image);
+    let own = &overlay.image;
+    let image = &project.recipe.image;
     for (variable, key, is_hidden) in [
         ("REGISTRY", "registry", own.registry.is_some() && own.registry != image.registry),
         ("REPO", "repository", own.repository.as_ref().is_some_and(|own| *own != image.repository)),
         ("PAUSE_VERSION", "pause", own.pause.is_some() && own.pause != image.pause),
     ] {
         if is_hidden && project.overrides.iter().any(|name| name == variable) {
-            warnings.push(format!("{variable} is set in the environment, but `image.{key}` in {OVERLAY} wins"));
+            let conflict = format!("{variable} is set in the environment, but `image.{key}` in {OVERLAY} disagrees");
+            conflicts.push(Error::new(conflict).hint(format!("unset {variable}, or make the two agree")));
         }
     }
-    warnings
+    conflicts
 }

@@ -1,19 +1,23 @@
 //! Finding the project, and its recipe.
 
 mod behind;
+mod programs;
+mod registry;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
+pub(crate) use registry::swapped_in;
+
 use crate::base::env::Env;
-use crate::base::error::Context;
+use crate::base::error::{Context, collect_all};
 use crate::base::files::read_text;
 use crate::io::net::Mirror;
 use crate::io::session::Session;
-use crate::model::name::{ImageName, is_bare_registry};
+use crate::model::name::ImageName;
 use crate::model::recipe::{Download, Entry, OVERLAY, Overlay, Recipe};
 use crate::project::checkout;
-use crate::project::go::{Linking, Pin, Program};
+use crate::project::go::{Pin, Program, WorkspaceChoice};
 use crate::{Error, Result};
 
 /// Where a project that is not an RKE2 checkout keeps its recipe.
@@ -29,26 +33,34 @@ pub(crate) struct Project {
     pub read: Vec<PathBuf>,
     /// The environment variables that a checkout's scripts honoured.
     pub overrides: Vec<String>,
-    /// Where the lock is unless `--lock` names another. A checkout without an overlay has no such place.
-    pub lock_file: Option<PathBuf>,
+    /// Where the lock is unless `--lock` names another.
+    pub lock_file: PathBuf,
+    pub workspace: WorkspaceChoice,
+    /// The entries that stand for a Dockerfile's `COPY dir/*`, and so must bring no folder.
+    pub for_files_only: Vec<Entry>,
     /// The variables that the overlay stamps.
-    pub overlay_stamps: Vec<String>,
-    /// What the reader passed over, and what the overlay hides although the user may not mean to.
-    warnings: Vec<String>,
+    overlay_stamps: Vec<String>,
+    /// The warning for an overlay whose Go is older than the checkout's.
+    older_go: Option<String>,
+    /// What the user asks for in two places that disagree.
+    conflicts: Vec<Error>,
 }
 
 impl Project {
     /// The project at `--source` or around the current folder, with `recipe` in place of its own.
     pub fn load(session: &Session, recipe: Option<&Path>) -> Result<Self> {
         let start = || starting_folder(session);
-        let project = match (recipe, Self::find_root(session)) {
+        let mut project = match (recipe, Self::find_root(session)) {
             // With a recipe from elsewhere, any folder can be the project.
             (Some(file), found) => Self::from_file(found.ok().flatten().map_or_else(start, Ok)?, file),
             (None, Ok(Some(root))) => Self::at(root, &session.env),
             (None, Ok(None)) => Err(no_project(&start()?)),
             (None, Err(error)) => Err(error),
         }?;
-        project.check_registry()?;
+        project.workspace = WorkspaceChoice::of(&session.env);
+        let conflicts = std::mem::take(&mut project.conflicts).into_iter().map(Result::<()>::Err);
+        collect_all(conflicts, |count| format!("{count} settings would have no effect"))?;
+        registry::check(&project.recipe)?;
         Ok(project)
     }
 
@@ -76,87 +88,90 @@ impl Project {
     }
 
     fn from_checkout(root: PathBuf, env: &Env, overlay: &Overlay) -> Result<Self> {
-        let checkout::Derived { recipe, go_pin, read, overrides, warnings } = checkout::derive(&root, env, overlay)?;
+        let checkout::Derived { recipe, go_pin, read, overrides, for_files_only } =
+            checkout::derive(&root, env, overlay)?;
         let go = Pin { version: recipe.go.clone(), origin: go_pin };
         let read = read.iter().map(|name| root.join(name)).collect();
         Ok(Self {
+            lock_file: root.join(OVERLAY).with_extension("lock"),
             root,
             recipe,
             recipe_file: None,
             go,
             read,
             overrides,
-            lock_file: None,
+            for_files_only,
+            workspace: WorkspaceChoice::default(),
             overlay_stamps: Vec::new(),
-            warnings,
+            older_go: None,
+            conflicts: Vec::new(),
         })
     }
 
-    fn from_file(root: PathBuf, file: &Path) -> Result<Self> {
+    pub fn from_file(root: PathBuf, file: &Path) -> Result<Self> {
         let text = read_text(file)?;
         let file = file.canonicalize().unwrap_or_else(|_| file.to_owned());
         let name = file.strip_prefix(&root).unwrap_or(&file).display().to_string();
         let recipe = Recipe::parse(&text, &name)?;
         let go = Pin { version: recipe.go.clone(), origin: format!("`go` in {name}") };
-        let lock_file = Some(recipe.lock.as_ref().map_or(file.with_extension("lock"), |lock| root.join(lock)));
-        let (read, overrides, warnings) = (vec![file.clone()], Vec::new(), Vec::new());
+        let lock_file = recipe.lock.as_ref().map_or(file.with_extension("lock"), |lock| root.join(lock));
         Ok(Self {
             root,
             recipe,
             go,
-            read,
+            read: vec![file.clone()],
             recipe_file: Some(file),
-            overrides,
+            overrides: Vec::new(),
+            for_files_only: Vec::new(),
             lock_file,
+            workspace: WorkspaceChoice::default(),
             overlay_stamps: Vec::new(),
-            warnings,
+            older_go: None,
+            conflicts: Vec::new(),
         })
     }
 
     fn lay(&mut self, overlay: &Overlay) -> Result<()> {
-        self.warnings.extend(behind::hidden_by(overlay, self));
+        self.older_go = behind::older_go(overlay, self);
+        self.conflicts = behind::conflicts(overlay, self);
         self.overlay_stamps = overlay.agent.stamps.keys().cloned().collect();
         overlay.lay_over(&mut self.recipe)?;
         if let Some(go) = overlay.go.clone() {
             self.go = Pin { version: go, origin: format!("`go` in {OVERLAY}") };
         }
-        let file = self.root.join(OVERLAY);
         if let Some(lock) = &self.recipe.lock {
-            self.lock_file = Some(self.root.join(lock));
+            self.lock_file = self.root.join(lock);
         }
-        self.lock_file.get_or_insert(file.with_extension("lock"));
-        self.read.push(file);
+        self.read.push(self.root.join(OVERLAY));
         Ok(())
     }
 
-    fn check_registry(&self) -> Result<()> {
-        let Some(registry) = &self.recipe.image.registry else { return Ok(()) };
-        if is_bare_registry(registry) {
-            return Ok(());
-        }
-        let address = registry.rsplit("://").next().unwrap_or(registry).trim_end_matches('/');
-        let Some((host, path)) = address.split_once('/') else {
-            return Err(Error::new(format!("the agent cannot use {registry:?} as its default registry")).hint(
-                "give REGISTRY, or `image.registry`, as a host with a dot or a port, such as depot.example:5000",
-            ));
-        };
-        let name = self.recipe.image.repository.rsplit('/').next().unwrap_or_default();
-        Err(Error::new(format!("the default registry {registry} has a path, so the agent would stop at start"))
-            .hint(format!(
-                "put the path into the image's name: set REGISTRY={host} and REPO={path}, \
-                 or in {OVERLAY}, `registry = \"{host}\"` and `repository = \"{path}/{name}\"` under [image]"
-            ))
-            .hint(format!(
-                "to keep every image under {path}, set REGISTRY={host} and run `rke2-xtask push --to {address}`, \
-                 which prints the registries.yaml that nodes then need"
-            )))
-    }
-
     /// Warns where the recipe file or the overlay hides what the checkout's build files now say.
-    pub fn warn_if_behind(&self, session: &Session) {
-        for warning in self.warnings.iter().cloned().chain(behind::recipe_file(self, &session.env)) {
+    /// A recipe file for another Kubernetes than the checkout's is an error.
+    pub fn compare_with_checkout(&self, session: &Session) -> Result<()> {
+        for warning in self.older_go.clone().into_iter().chain(behind::recipe_file(self, &session.env)?) {
             session.report.warn(warning);
         }
+        Ok(())
+    }
+
+    /// The stamps of `agent` that the user wrote. RKE2's scripts also stamp variables that only its Linux build has.
+    pub fn own_stamps<'p>(&self, agent: &'p Program) -> Vec<&'p String> {
+        let of_scripts = self.stamps_of_scripts();
+        agent.stamps.keys().filter(|name| self.overlay_stamps.contains(name) || !of_scripts.contains(name)).collect()
+    }
+
+    /// The variables that the checkout's scripts stamp by default. If that cannot be read, any of the recipe's may be one.
+    fn stamps_of_scripts(&self) -> Vec<String> {
+        if !checkout::is_checkout(&self.root) {
+            return Vec::new();
+        }
+        if (self.recipe_file.is_some() || !self.overrides.is_empty())
+            && let Ok(plain) = behind::current(self, &Env::default())
+        {
+            return plain.agent.stamps.into_keys().collect();
+        }
+        self.recipe.agent.stamps.keys().cloned().collect()
     }
 
     /// The recipe's mirrors, and then `given`, which win where both name one prefix.
@@ -185,24 +200,6 @@ impl Project {
     pub fn images(&self) -> Vec<&ImageName> {
         let images = self.entries().filter_map(|entry| entry.source.image()).chain(&self.recipe.image.pause);
         images.map(|image| (image.as_written(), image)).collect::<BTreeMap<_, _>>().into_values().collect()
-    }
-
-    /// How to pin this project's inputs.
-    pub fn lock_hint(&self) -> &'static str {
-        match self.lock_file {
-            Some(_) => "`rke2-xtask lock` pins them",
-            None => "`rke2-xtask lock --lock FILE` pins them, for builds that are given the same --lock FILE",
-        }
-    }
-
-    /// The agent and the recipe's other Go programs, without their stamps.
-    pub fn programs(&self) -> Result<Vec<Program>> {
-        let (root, agent, plain) = (&self.root, &self.recipe.agent, &Linking::default());
-        let mut programs = vec![Program::agent(root, agent, plain)?];
-        for package in self.entries().filter_map(|entry| entry.source.go_package()) {
-            programs.push(Program::of_entry(root, agent, package, plain)?);
-        }
-        Ok(programs)
     }
 
     /// Each Go that an entry asks for besides the project's own, once.

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use crate::Result;
 use crate::base::digest::Digest;
@@ -21,24 +21,15 @@ impl Changes {
         let Some(outermost) = worktrees.first() else { return Ok(Self::default()) };
         let mut changed: BTreeSet<&PathBuf> = worktrees.iter().flat_map(|worktree| &worktree.changed).collect();
         for (path, seen) in view.iter() {
-            let is_committed = |worktree: &Worktree| worktree.files.get(path).is_some_and(|it| !it.is_submodule());
-            if seen.fingerprint().is_some() && !worktrees.iter().any(is_committed) {
+            // Go writes these checksums by itself, and they cannot change a program.
+            if seen.fingerprint().is_some()
+                && !Worktree::is_committed(worktrees, path)
+                && !path.ends_with("go.work.sum")
+            {
                 changed.insert(path);
             }
         }
-        let describe = |path: &&PathBuf| {
-            let state = match view.get(path) {
-                Seen::File(_) => store.file(path)?.digest.hex(),
-                Seen::Link { target, .. } => format!("a link to {target:?}"),
-                Seen::Nothing => "deleted".into(),
-                Seen::Folder => match worktrees.iter().find(|submodule| submodule.git.top == **path) {
-                    Some(submodule) => format!("at {}", submodule.commit),
-                    None => "a folder".into(),
-                },
-            };
-            Ok((relative(path, &outermost.git.top).to_string_lossy().into_owned(), state))
-        };
-        Ok(Self(parallel::try_map(parallel::cores(), &Vec::from_iter(changed), describe)?.into_iter().collect()))
+        describe_all(store, view, worktrees, &Vec::from_iter(changed), &outermost.git.top).map(Self)
     }
 
     pub fn add(&mut self, name: impl fmt::Display, state: impl fmt::Display) {
@@ -57,6 +48,34 @@ impl Changes {
     pub fn fingerprint(&self) -> Result<String> {
         Ok(Digest::of_json(&self.0)?.short(8))
     }
+}
+
+/// Names the `files` of the source export at `root` by their content.
+pub(crate) fn digest_of_export(store: &Store, view: &View, files: &[PathBuf], root: &Path) -> Result<Digest> {
+    Digest::of_json(&describe_all(store, view, &[], &Vec::from_iter(files), root)?)
+}
+
+/// What lies at each of `paths`, by its way from `top`.
+fn describe_all(
+    store: &Store,
+    view: &View,
+    worktrees: &[Worktree],
+    paths: &[&PathBuf],
+    top: &Path,
+) -> Result<BTreeMap<String, String>> {
+    let described = parallel::try_map(parallel::cores(), paths, |path| {
+        let state = match view.get(path) {
+            Seen::File(_) => store.file(path)?.digest.hex(),
+            Seen::Link { target, .. } => format!("a link to {target:?}"),
+            Seen::Nothing => "deleted".into(),
+            Seen::Folder => match worktrees.iter().find(|submodule| submodule.git.top == **path) {
+                Some(submodule) => format!("at {}", submodule.commit),
+                None => "a folder".into(),
+            },
+        };
+        Ok((relative(path, top).to_string_lossy().into_owned(), state))
+    })?;
+    Ok(described.into_iter().collect())
 }
 
 impl fmt::Display for Changes {

@@ -2,8 +2,9 @@
 
 mod changes;
 
-pub(crate) use changes::Changes;
+pub(crate) use changes::{Changes, digest_of_export};
 
+use crate::base::digest::Digest;
 use crate::base::error::bail;
 use crate::model::version::{ReleaseTag, Version};
 use crate::{Error, Result};
@@ -14,6 +15,8 @@ pub(crate) struct TreeState {
     /// The tags that point at the commit.
     pub tags: Vec<String>,
     pub changes: Changes,
+    /// For a source export, which cannot be compared with its commit: the digest of the files that a build reads.
+    pub export: Option<Digest>,
 }
 
 /// A version that the user gave, and the flag or variable that carried it.
@@ -34,35 +37,40 @@ pub(crate) struct BuildVersion {
 impl BuildVersion {
     pub fn of(tree: &TreeState, kubernetes: &str, given: Option<&GivenTag>) -> Result<Self> {
         let dirty = !tree.changes.is_empty();
-        let version = |name, dev_reason| Ok(Self { name, commit: tree.commit.clone(), dirty, dev_reason });
-        let dev = format!("{kubernetes}+dev.{}", tree.commit.chars().take(8).collect::<String>());
-        match (given, ReleaseTag::choose(&tree.tags, kubernetes)) {
-            (Some(GivenTag { name, origin }), _) if dirty => {
-                let mut refusal = Error::new(format!("{origin} names the version {name}, but the tree has changes"));
-                for change in tree.changes.names() {
-                    refusal = refusal.because(change);
-                }
-                Err(refusal.hint(format!("commit or undo them, or drop {origin} to get a dev version")))
-            }
-            (Some(given), _) => version(given.checked()?, None),
-            _ if dirty => {
-                version(format!("{dev}-dirty.{}", tree.changes.fingerprint()?), Some(tree.changes.to_string()))
-            }
-            (None, Some(release)) => version(release.to_string(), None),
-            (None, None) => {
-                version(dev, Some(format!("no release tag, such as {kubernetes}+rke2r1, points at this commit")))
-            }
+        let mut dev = format!("{kubernetes}+dev.{:.8}", tree.commit);
+        if let Some(export) = tree.export {
+            dev += &format!("-export.{}", export.short(8));
         }
+        let (name, dev_reason) = match (given, ReleaseTag::choose(&tree.tags, kubernetes)) {
+            (Some(GivenTag { name, origin }), _) if dirty => {
+                let refusal = Error::new(format!("{origin} names the version {name}, but the tree has changes"));
+                let hint = format!("commit or undo them, or drop {origin} to get a dev version");
+                return Err(tree.changes.names().fold(refusal, Error::because).hint(hint));
+            }
+            (Some(given), _) => (given.checked(kubernetes)?, None),
+            _ if dirty => (format!("{dev}-dirty.{}", tree.changes.fingerprint()?), Some(tree.changes.to_string())),
+            (None, Some(release)) => (release.to_string(), None),
+            (None, None) if tree.export.is_some() => (dev, Some("a source export is a release only with --tag".into())),
+            (None, None) => (dev, Some(format!("no release tag, such as {kubernetes}+rke2r1, points at this commit"))),
+        };
+        Ok(Self { name, commit: tree.commit.clone(), dirty, dev_reason })
     }
 }
 
 impl GivenTag {
-    fn checked(&self) -> Result<String> {
-        if Version::parse(&self.name).is_none() {
-            let refusal = Error::new(format!("{} gives {:?}, which is not a version", self.origin, self.name));
+    fn checked(&self, kubernetes: &str) -> Result<String> {
+        let Self { name, origin } = self;
+        let Some(version) = Version::parse(name) else {
+            let refusal = Error::new(format!("{origin} gives {name:?}, which is not a version"));
             return Err(refusal.hint("write it like v1.34.2+rke2r1").usage());
+        };
+        if Version::parse(kubernetes).is_some_and(|own| own.kubernetes() != version.kubernetes()) {
+            bail!(
+                "{origin} gives {name}, but the tree is for Kubernetes {kubernetes}";
+                "give a version such as {kubernetes}+acme.1, or check out the tree for {name}"
+            );
         }
-        Ok(self.name.clone())
+        Ok(name.clone())
     }
 }
 

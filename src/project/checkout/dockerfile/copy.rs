@@ -7,7 +7,7 @@ use parse_dockerfile::{Flag, Source, UnescapedString};
 use super::{Dockerfile, Stage};
 use crate::base::digest::Digest;
 use crate::model::recipe::{Checksum, has_wildcard};
-use crate::project::checkout::disk::{Disk, Item, Node};
+use crate::project::checkout::disk::{Disk, Item, Node, Origin};
 use crate::project::checkout::path::{join, split};
 use crate::project::checkout::programs::{self, download, file_name};
 use crate::project::checkout::reader::Reader;
@@ -60,6 +60,11 @@ impl<'a> Stage<'a> {
                     Item::Named(name, node) => {
                         let is_folder = disk.is_folder(&node) || source.ends_with('/');
                         self.place(&name, node, is_folder, &to, goes_inside || has_wildcard(&source) && is_folder);
+                    }
+                    Item::Matches(member) => {
+                        let (Origin::Archive(container) | Origin::Image(container)) = &member.origin;
+                        reader.note_copied_wildcard(container, &member.path);
+                        self.lay(&to, vec![Item::Matches(member)]);
                     }
                     other => self.lay(&to, vec![other]),
                 }

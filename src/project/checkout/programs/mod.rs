@@ -14,6 +14,7 @@ use options::Options;
 use prepare::PrepareStep;
 
 use super::call::{Answer, Call, not_known};
+use super::host::ROOT;
 use super::path::split;
 use super::shell::{Shell, Status};
 use super::unknown::{Known, Unknown, known};
@@ -26,6 +27,27 @@ const CHORES: &str = "apk apt apt-get dnf microdnf yum zypper pip pip3 update-ca
 /// These change no file, and only print what they find.
 const INSPECTIONS: &str = "arch base64 cmp command df diff du file hash hostname id jq nproc od printenv \
     seq stat strings tree type uname uniq wc which whoami xxd yq zipinfo";
+
+/// These are run for what they change.
+const SOURCE_EDITORS: [&str; 14] = [
+    "patch",
+    "git am",
+    "git apply",
+    "git checkout",
+    "git cherry-pick",
+    "git merge",
+    "git pull",
+    "git reset",
+    "git restore",
+    "git revert",
+    "git stash",
+    "go generate",
+    "go get",
+    "go work",
+];
+
+/// These run code that the script does not show.
+const RUNNERS: [&str; 10] = ["bash", "go run", "just", "make", "node", "perl", "python", "ruby", "sh", "xargs"];
 
 /// These change only the files that they name.
 const EDITORS: &str = "dos2unix strip touch truncate unix2dos upx";
@@ -111,7 +133,7 @@ fn pretend(shell: &mut Shell, command: &str, arguments: &[String], fix: Option<&
         "cp" | "mv" | "install" | "rsync" | "ln" => files::copy(shell, program, arguments),
         "mkdir" | "rm" | "tee" => files::each(shell, program, arguments),
         "find" => files::find(shell, arguments),
-        _ => return other(shell, program, arguments, fix),
+        _ => return other(shell, command, arguments, fix),
     };
     match done {
         Ok(()) => Ok(true),
@@ -136,14 +158,15 @@ impl Call {
             folder: shell.path("."),
             place: shell.reader.place(),
             doubt: shell.doubt(),
-            is_asked: shell.is_asking,
             changes: shell.disk.changes.len(),
             step: None,
         })
     }
 }
 
-fn other(shell: &mut Shell, program: &str, arguments: &[String], fix: Option<&str>) -> Status {
+/// `path` is the program as the script names it.
+fn other(shell: &mut Shell, path: &str, arguments: &[String], fix: Option<&str>) -> Status {
+    let program = split(path).1;
     let command = match arguments.first() {
         Some(verb) if matches!(program, "go" | "git") && known(verb).is_ok() => format!("{program} {verb}"),
         _ => program.to_owned(),
@@ -160,14 +183,31 @@ fn other(shell: &mut Shell, program: &str, arguments: &[String], fix: Option<&st
             Ok(true)
         }
         "git config" => Ok(true),
-        // These are run for what they change, even inside `$(...)`.
-        "patch" | "git apply" | "git am" | "go generate" => {
+        _ if may_change_the_source(shell, &command, path, arguments) => {
             let unknown = Unknown { fix: fix.map(Box::from), ..unknown }.altered();
             shell.disk.blur("/", unknown.clone());
             tell(shell, Err(unknown))
         }
         _ => blur(shell, Unknown { fix: fix.map(Box::from), ..unknown }),
     }
+}
+
+/// Whether an unknown program may do more than answer a question, even inside `$(...)`.
+fn may_change_the_source(shell: &Shell, command: &str, path: &str, arguments: &[String]) -> bool {
+    if SOURCE_EDITORS.contains(&command) {
+        return true;
+    }
+    let leads_to_the_compile = shell.host.is_some_and(|host| host.may_add_commands);
+    let runs_code = RUNNERS.contains(&command.trim_end_matches(|c: char| c.is_ascii_digit() || c == '.'));
+    let mut words = arguments.iter().map(String::as_str).chain(Some(path).filter(|path| path.contains('/')));
+    leads_to_the_compile && (runs_code || words.any(|word| is_in_checkout(shell, word)))
+}
+
+fn is_in_checkout(shell: &Shell, word: &str) -> bool {
+    let path = shell.path(word);
+    let Some(inside) = path.strip_prefix(ROOT).filter(|_| !word.is_empty()) else { return false };
+    inside.is_empty()
+        || inside.strip_prefix('/').is_some_and(|it| shell.reader.is_file(it) || shell.reader.is_folder(it))
 }
 
 /// Prints a program's answer, or the mark that stands for it.

@@ -28,6 +28,11 @@ fn usual_commands_before_the_compile_are_left_for_the_build() {
             ("for p in gone/*; do [ -f $p ] && git apply $p; done", ""),
             ("git apply a; [ -f local.env ] && . local.env", "run git|apply|a"),
             ("if ! out=$(git apply a 2>&1); then exit 1; fi; : $(go generate)", "run git|apply|a; run go|generate"),
+            ("out=$(python3.12 -c x)", "scripts/build-windows-binary:2 ~ `python3.12`"),
+            ("out=$(go run ./extra)", "scripts/build-windows-binary:2 ~ `go run`"),
+            ("out=$(brand extra)", "scripts/build-windows-binary:2 ~ `brand`"),
+            ("out=$(git checkout other)", "scripts/build-windows-binary:2 ~ `git checkout`"),
+            ("out=$(lsb_release -cs)$(uptime)", ""),
             ("out=$(echo a | patch -p1)", "scripts/build-windows-binary:2 ~ `patch`"),
             (
                 "git apply -R --check a || git apply --3way a; git am -s b",
