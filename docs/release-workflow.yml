@@ -1,4 +1,5 @@
 # Releases the Windows half of your RKE2 fork whenever you push a release tag, such as v1.34.2+acme.1.
+# Commit the lock that `rke2-xtask lock` writes before you tag.
 # Save it as .github/workflows/windows-release.yml. release-jobs.md lists the variables and secrets that it needs.
 name: Windows release
 
@@ -40,15 +41,9 @@ jobs:
       - name: Install MinGW
         run: sudo apt-get update && sudo apt-get install --yes gcc-mingw-w64-x86-64
 
-      # The lock names this runner's MinGW, and lies outside the tree, which must stay clean.
-      - name: Lock the inputs
-        run: rke2-xtask lock --lock "$RUNNER_TEMP/windows.lock"
-
+      # The committed lock pins every download and image, so the job fails if one of them has changed.
       - name: Build
-        run: |
-          rke2-xtask build-windows --release --tag "$GITHUB_REF_NAME" --locked --lock "$RUNNER_TEMP/windows.lock" \
-            --out "$RUNNER_TEMP/release"
-          cp "$RUNNER_TEMP/windows.lock" "$RUNNER_TEMP/release/"
+        run: rke2-xtask build-windows --release --tag "$GITHUB_REF_NAME" --locked --out "$RUNNER_TEMP/release"
 
       # If you also release for Linux, copy make's Linux files into "$RUNNER_TEMP/release" here.
 

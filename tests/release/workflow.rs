@@ -18,9 +18,11 @@ fn steps() -> Vec<String> {
 
 #[test]
 #[ignore = "needs curl, cosign and docker-registry: run scripts/test"]
-fn the_release_workflow_locks_builds_signs_pushes_and_uploads() {
+fn the_release_workflow_builds_what_the_committed_lock_pins() {
     let project = Project::tiny();
     let (sandbox, upstream, own) = (&project.sandbox, Upstream::feeding(&project), Registry::start());
+    project.tool("lock").succeeds();
+    project.commit();
     project.git(&format!("tag {TAG}"));
     run(&mut cosign(&project, "generate-key-pair"));
     let read = |name: &str| std::fs::read_to_string(sandbox.path(name)).unwrap();
@@ -36,14 +38,14 @@ fn the_release_workflow_locks_builds_signs_pushes_and_uploads() {
     }
 
     sandbox.write("added-paths", "");
-    for step in steps() {
+    let shell = |step: &str| {
         let path = format!(
             "{}{}:{}",
             read("added-paths").replace('\n', ":"),
             sandbox.path("stubs").display(),
             std::env::var("PATH").unwrap()
         );
-        let mut shell = sandbox.wrapped(&["bash", "-e", "-c", &step], "").dir(&project.root).env("PATH", path);
+        let mut shell = sandbox.wrapped(&["bash", "-e", "-c", step], "").dir(&project.root).env("PATH", path);
         shell.0.env("RUNNER_TEMP", sandbox.path("temp")).env("GITHUB_PATH", sandbox.path("added-paths")).envs([
             ("GITHUB_REF_NAME", TAG),
             ("URL", &format!("{}/rke2-xtask", releases.url())),
@@ -56,16 +58,24 @@ fn the_release_workflow_locks_builds_signs_pushes_and_uploads() {
             ("REGISTRY_USER", "me"),
             ("REGISTRY_PASSWORD", PASSWORD),
         ]);
-        shell.succeeds().never_says(&[PASSWORD]);
+        shell
+    };
+    for step in steps() {
+        shell(&step).succeeds().never_says(&[PASSWORD]);
     }
 
     assert!(own.manifest("example/rke2-runtime:v1.34.2-rke2r1-windows-amd64").is_some());
     let calls = read("calls");
     assert!(calls.contains(&format!("gh release create {TAG}")) && !calls.contains(PASSWORD), "{calls}");
-    for name in ["rke2-windows-amd64.exe", "windows.lock", "sha256sum-amd64.txt.sig"] {
+    for name in ["rke2-windows-amd64.exe", "sha256sum-amd64.txt.sig"] {
         assert!(calls.lines().last().unwrap().contains(&format!("temp/release/{name}")), "{calls}");
     }
-    project.tool("build-windows --release --locked --lock ../temp/release/windows.lock").succeeds();
+    project.tool("build-windows --release --locked").succeeds();
     assert_eq!(project.read("dist/artifacts/build.json"), read("temp/release/build.json"));
-    drop(upstream);
+
+    *upstream.download.lock().unwrap() = "changed";
+    let build = steps().into_iter().find(|step| step.contains("build-windows")).unwrap();
+    shell(&build).env("RKE2_XTASK_CACHE", sandbox.path("next-runner")).fails().says(&["/module", &sha256("changed")]);
+    project.tool("lock --lock ../fresh.lock").succeeds();
+    project.tool("plan --release --lock ../fresh.lock").fails().says(&["the project's own", "pin different inputs"]);
 }
