@@ -93,3 +93,15 @@ fn every_violation_is_reported_before_anything_is_built() {
     project.tool("plan --release --tag v1.34.2-acme").fails().says(&["no release tag"]);
     project.tool(&format!("plan --release --tag {TAG}")).succeeds();
 }
+
+#[test]
+#[ignore = "needs docker-registry: run scripts/test"]
+fn locked_asks_the_mirror_that_the_lock_came_from() {
+    let project = Project::tiny();
+    let mirror = Registry::start();
+    mirror.push_pause("pause:3.6");
+    let origin = Server::files::<String>([]);
+    let flags = format!("--pause-image {}/pause:3.6 --mirror {}=http://{}", origin.host, origin.url(), mirror.host);
+    project.tool(&format!("lock {flags}")).succeeds();
+    project.tool(&format!("build-windows --only images --locked {flags}")).succeeds();
+}

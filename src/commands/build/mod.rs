@@ -26,6 +26,7 @@ use crate::folder::seal::Seal;
 use crate::folder::{Folder, Reading};
 use crate::images::source::ImageSource;
 use crate::io::cosign::SigningKey;
+use crate::io::net::Mirror;
 use crate::io::output::{Output, Staged};
 use crate::io::pack::Packer;
 use crate::io::session::Session;
@@ -79,7 +80,7 @@ pub fn build(session: &Session, options: &BuildOptions) -> Result<Built> {
     let mirrors = job.project.mirrors(&options.inputs.mirrors)?;
     let mut compiler = Compiler::new(session, &job.project.go, &mirrors);
     compiler.c_compiler = go::c_compiler_for(session, job.programs())?;
-    check_lock(session, &job, compiler.c_compiler.as_deref())?;
+    check_lock(session, &job, &mirrors, compiler.c_compiler.as_deref())?;
     let seal = Seal { folder: &job.out, name: artifact::CHECKSUMS, key: key.as_ref() };
     let output = Output::open(session, &job.out, || neighbours::replaceable(&seal))?;
     output.check_vacant(&job.plan.artifacts).map_err(|error| neighbours::explain_clash(&job.out, error))?;
@@ -156,7 +157,7 @@ fn check(session: &Session, job: &Job, staged: &[Staged]) -> Result<()> {
 
 /// Compares the lock with what a plan does not ask: the C compiler's version, and the registries.
 /// Only `--locked` asks the registries whether a tag has moved.
-fn check_lock(session: &Session, job: &Job, c_compiler: Option<&str>) -> Result<()> {
+fn check_lock(session: &Session, job: &Job, mirrors: &[Mirror], c_compiler: Option<&str>) -> Result<()> {
     let Some(lock) = &job.lock else { return Ok(()) };
     let mut drift = Vec::from_iter(c_compiler.and_then(|found| lock.c_compiler_drift(found)));
     if !job.options.locked {
@@ -167,7 +168,7 @@ fn check_lock(session: &Session, job: &Job, c_compiler: Option<&str>) -> Result<
     }
     if !session.settings.offline && job.options.vendor.is_none() {
         for (name, locked) in lock.pins.images.iter().filter(|(name, _)| job.plan.images.contains(name)) {
-            let now = ImageSource::resolve(session, &name.parse()?, None, &[])?.root.digest;
+            let now = ImageSource::resolve(session, &name.parse()?, None, mirrors)?.root.digest;
             if now != *locked {
                 drift.push(format!("{name} now points at {now}, but {locked} is locked"));
             }
