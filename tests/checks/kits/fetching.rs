@@ -40,7 +40,7 @@ fn a_kit_has_what_its_nodes_need_and_a_second_run_fetches_and_writes_nothing() {
     }
     let read = |name: &str| fs::read_to_string(sandbox.path("kit").join(name)).unwrap();
     assert_eq!(read("release/official-sha256sum-amd64.txt").as_bytes(), release.0["sha256sum-amd64.txt"]);
-    for phrase in ["sh linux-amd64/install.sh", "windows-ltsc2022\\Install-Rke2Build.ps1", "rke2-selinux"] {
+    for phrase in ["sh install-node.sh server", "windows-ltsc2022\\Install-Rke2Build.ps1", "rke2-selinux"] {
         assert!(read("README.txt").contains(phrase), "{phrase}");
     }
     assert!(!(read("kit.json") + &read("README.txt")).contains("s3cret"));
