@@ -1,4 +1,4 @@
-//! A log's entries, oldest first, from the text that a program wrote or PowerShell exported.
+//! A log's entries, oldest first, from the text that a program wrote, or that PowerShell or the journal exported.
 //!
 //! Tables, lists and consoles break lines anywhere, also inside a word. So a line continues the entry before it unless
 //! it clearly starts a new one, and signs are searched for in a copy of the entries that has no white space.
@@ -7,7 +7,9 @@ use std::ops::Range;
 
 use regex::Regex;
 
+use super::journal::{JournalForms, Record};
 use super::moment::{DATED, KLOG, Moment};
+use super::system::System;
 use crate::Result;
 use crate::base::secret::SecretPatterns;
 
@@ -21,6 +23,9 @@ pub(super) struct Log {
     pub packed: String,
     /// An export of events may run either way, so without times its order is unknown.
     pub is_ordered: bool,
+    pub system: Option<System>,
+    /// Only a journal names it.
+    pub host: Option<String>,
 }
 
 #[derive(Default)]
@@ -49,6 +54,9 @@ pub(super) struct Layouts {
     entry_time: Regex,
     time: Regex,
     fatal: Regex,
+    journal: JournalForms,
+    of_windows: Regex,
+    of_linux: Regex,
     pub secrets: SecretPatterns,
 }
 
@@ -74,15 +82,41 @@ impl Layouts {
             time: Regex::new(&format!("{KLOG}|{DATED}"))?,
             entry_time: Regex::new(&format!(r#"^{KLOG}|(?:^(?:.{{0,40}}?[\t "])??|time="|Time[A-Za-z]* *: ){DATED}"#))?,
             fatal: Regex::new(&fatal.join("|"))?,
+            journal: JournalForms::new()?,
+            of_windows: Regex::new(
+                r"(?-u)\b[A-Za-z]:(?:\\+[A-Za-z]{2}|/var/)|\.exe\b|%PATH%|hcsshim|Running RKE2 |ReplacementStrings",
+            )?,
+            of_linux: Regex::new(r"/var/lib/|/var/log/|/run/|/etc/|/usr/|\$PATH|systemd|linux")?,
             secrets: SecretPatterns::new()?,
         })
     }
 
     pub fn read(&self, text: &str, part: Option<&str>) -> Log {
-        let (mut entries, is_export) = self.split(&self.wrapping.replace_all(text, ""));
+        if let Some(journal) = self.journal.read(text).filter(|_| part.is_none()) {
+            let entries = journal.records.iter().map(|record| self.journal_entry(record)).collect();
+            return Log { system: Some(System::Linux), host: journal.host, ..self.log_of(entries, false) };
+        }
+        let (entries, is_export) = self.split(&self.wrapping.replace_all(text, ""));
+        // A Windows node has paths such as /var/lib too.
+        let system = match part.is_some() || self.of_windows.is_match(text) {
+            true => Some(System::Windows),
+            false => self.of_linux.is_match(text).then_some(System::Linux),
+        };
+        Log { part: part.map(str::to_owned), system, ..self.log_of(entries, is_export) }
+    }
+
+    fn journal_entry(&self, record: &Record) -> LogEntry {
+        let mut entry = LogEntry { time: record.time, ..LogEntry::default() };
+        for line in self.wrapping.replace_all(&record.message, "").lines() {
+            entry.add_line(line);
+        }
+        entry
+    }
+
+    fn log_of(&self, mut entries: Vec<LogEntry>, is_export: bool) -> Log {
         for entry in &mut entries {
             let text = entry.text.replace('\n', " ");
-            entry.time = self.time_in(&entry.beside).or_else(|| self.time_in(&text));
+            entry.time = self.time_in(&entry.beside).or_else(|| self.time_in(&text)).or(entry.time);
             entry.is_fatal = self.fatal.is_match(&text);
         }
         let times: Vec<_> = entries.iter().filter_map(|entry| entry.time).collect();
@@ -102,7 +136,7 @@ impl Layouts {
             entry.span = start..packed.len();
             packed.push('\n');
         }
-        Log { part: part.map(str::to_owned), entries, packed, is_ordered: direction != 0 || !is_export }
+        Log { part: None, entries, packed, is_ordered: direction != 0 || !is_export, system: None, host: None }
     }
 
     /// Also says whether the text is an export of events.

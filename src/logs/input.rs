@@ -1,19 +1,22 @@
 //! Reading log files, folders of them, and the file that the installer's `-CollectLogs` writes.
 
 use std::collections::BTreeMap;
+use std::io::{BufReader, Read};
 use std::path::{Path, PathBuf};
 
 use super::entries::{Layouts, Log};
+use super::system::COLLECT;
 use crate::Result;
 use crate::base::error::{Context, bail};
 use crate::base::files::{decode_text, read_limited};
+use crate::io::archive::decompress;
+use crate::io::file_kind::peek;
 
 /// For all files together, because they are held in memory.
 const SIZE_LIMIT: u64 = 256 << 20;
 const LINE_LIMIT: usize = 2_000_000;
 const COLLECTED: &str = "rke2-xtask node logs, format ";
-pub(super) const COLLECT: &str = r"collect the logs on the node with `.\Install-Rke2Build.ps1 -CollectLogs`";
-const EXPORT: &str = "Get-EventLog -LogName Application -Source rke2 | Format-List TimeGenerated, InstanceId, ReplacementStrings > rke2.log";
+const XZ_MAGIC: &[u8] = b"\xfd7zXZ\0";
 
 pub(super) struct LogFile {
     pub path: PathBuf,
@@ -40,14 +43,14 @@ impl GivenLogs {
             read.context(|| format!("cannot read {}", path.display()))?;
         }
         if !input.has_text {
-            bail!("the log is empty, so its export may have failed"; "{COLLECT}");
+            bail!("the log is empty, so its export may have failed"; "{}", COLLECT.on(None));
         }
         Ok(input)
     }
 
     fn read_file(&mut self, path: &Path, layouts: &Layouts) -> Result<()> {
-        let text = decode_text(&self.bytes_of(path)?);
-        let text = text.map_err(|error| error.hint(format!("{COLLECT}, or export them with: {EXPORT}")))?;
+        let fix = format!("unpack it if it is an archive of logs; otherwise,\n{}", COLLECT.on(None));
+        let text = decode_text(&self.bytes_of(path)?).map_err(|error| error.hint(fix))?;
         self.add(path, &text, layouts)
     }
 
@@ -58,7 +61,7 @@ impl GivenLogs {
             if !path.is_file() {
                 continue;
             }
-            match decode_text(&self.bytes_of(&path)?) {
+            match decode_text(&self.bytes_of(&path).context(|| path.display().to_string())?) {
                 Ok(text) => self.add(&path, &text, layouts)?,
                 Err(error) if path.extension().is_some_and(|suffix| suffix == "log" || suffix == "txt") => {
                     return Err(error
@@ -69,7 +72,7 @@ impl GivenLogs {
             }
         }
         if self.files.len() == before {
-            bail!("it holds no text file"; "{COLLECT}");
+            bail!("it holds no text file"; "{}", COLLECT.on(None));
         }
         Ok(())
     }
@@ -79,19 +82,32 @@ impl GivenLogs {
         self.lines_read += text.lines().count();
         self.has_text |= !text.trim().is_empty();
         if self.lines_read > LINE_LIMIT {
-            bail!("the logs have more than {LINE_LIMIT} lines"; "name fewer or shorter files, or {COLLECT}");
+            bail!("the logs have more than {LINE_LIMIT} lines"; "name fewer or shorter files");
         }
         self.files.push(LogFile::parse(path, &text, layouts)?);
         Ok(())
     }
 
+    /// Rotated logs are compressed.
     fn bytes_of(&mut self, path: &Path) -> Result<Vec<u8>> {
-        let file = std::fs::File::open(path)?;
-        self.bytes_read += file.metadata()?.len();
-        if self.bytes_read > SIZE_LIMIT {
-            bail!("the logs are larger than {} MiB", SIZE_LIMIT >> 20; "name fewer or shorter files, or {COLLECT}");
+        let (head, file) = peek(std::fs::File::open(path)?)?;
+        let content = match head.starts_with(XZ_MAGIC) {
+            true => {
+                Box::new(lzma_rust2::XzReader::new_mem_limit(BufReader::new(file), true, (SIZE_LIMIT >> 10) as u32))
+            }
+            false => decompress(file)?.1,
+        };
+        // A binary journal beside the logs can be gigabytes long. Its start is enough to refuse it.
+        let (head, content) = peek(content)?;
+        if decode_text(&head).is_err() {
+            return Ok(head);
         }
-        read_limited(file, SIZE_LIMIT)
+        let bytes = read_limited(content.take(SIZE_LIMIT + 1 - self.bytes_read), SIZE_LIMIT + 1)?;
+        self.bytes_read += bytes.len() as u64;
+        if self.bytes_read > SIZE_LIMIT {
+            bail!("the logs are larger than {} MiB", SIZE_LIMIT >> 20; "name fewer or shorter files");
+        }
+        Ok(bytes)
     }
 }
 
@@ -117,6 +133,11 @@ impl LogFile {
             }
         }
         Ok(file)
+    }
+
+    /// A collected file and a journal name it.
+    pub fn node(&self) -> Option<&str> {
+        self.version("node").or_else(|| self.logs.first()?.host.as_deref())
     }
 
     pub fn version(&self, key: &str) -> Option<&str> {

@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 
 use super::entries::{Layouts, Log};
-use super::input::COLLECT;
 use super::signs::{InALoop, Origin, Sign, Signs};
+use super::system::{COLLECT, RUN_BY_HAND, System};
 use super::timeline::{Passage, Timeline, latest, loop_start};
 use crate::node::faults::Faults;
 use crate::node::{Finding, Severity, code};
@@ -13,6 +13,7 @@ const SILENT_RESTARTS: &str = "https://github.com/rancher/rke2/issues/4693";
 
 pub(super) struct LogJudge<'a> {
     pub timeline: Timeline<'a>,
+    pub system: Option<System>,
     pub signs: &'a Signs,
     pub faults: &'a Faults,
     pub layouts: &'a Layouts,
@@ -47,6 +48,7 @@ impl<'a> LogJudge<'a> {
     pub fn findings(&self) -> Vec<Finding> {
         let starts = self.timeline.find(&self.signs.start);
         let restarts = self.restart_loop(&starts);
+        let restarts = restarts.as_ref();
         // What came before this start is history.
         let start = restarts.or(latest(&starts));
 
@@ -54,33 +56,41 @@ impl<'a> LogJudge<'a> {
         for place in self.timeline.find(&self.signs.harmless) {
             verdict.explain(&place);
         }
-        for sign in self.signs.all.iter().filter(|sign| !sign.last_resort) {
+        let signs = self.signs.all.iter().filter(|sign| sign.only_on.is_none() || sign.only_on == self.system);
+        let (last_resorts, signs): (Vec<_>, Vec<_>) = signs.partition(|sign| sign.last_resort);
+        for sign in signs {
             self.look_for(sign, start, &mut verdict);
         }
         self.quote_fatal_lines(start, &mut verdict);
-        for sign in self.signs.all.iter().filter(|sign| sign.last_resort) {
+        for sign in last_resorts {
             if !verdict.has_error() {
                 self.look_for(sign, start, &mut verdict);
             }
         }
-        if let Some(place) = restarts.filter(|_| !verdict.has_error()) {
+        if let Some(place) = restarts.filter(|first| !verdict.has_error() && !self.got_to("kubelet", first)) {
             let cause = "the agent starts again and again, and does not log why it ends";
-            let fix = "stop the service and run `rke2.exe agent` in a console, which shows more";
+            let fix = RUN_BY_HAND.on(self.system);
             verdict.findings.push(code::LOG_PROGRAM_EXITS.at(place.file, cause).fix(fix).source(SILENT_RESTARTS));
         }
         if let Some(file) = self.timeline.files.first().filter(|_| verdict.findings.is_empty()) {
             let cause = "no fatal line was found, and none of the faults that are known here";
-            let fix = format!("if the node fails all the same, or lines end in `...`, {COLLECT}");
+            let fix = format!("if the node fails all the same, or lines are cut short, {}", COLLECT.on(self.system));
             verdict.findings.push(code::LOG_UNEXPLAINED.at(&file.path, cause).fix(fix));
         }
         verdict.findings
     }
 
-    /// Windows restarts a failed agent, so a log can end in a start that proves nothing.
-    fn restart_loop<'b>(&self, starts: &'b [Passage<'a>]) -> Option<&'b Passage<'a>> {
-        let (first, last) = (loop_start(starts)?, latest(starts)?);
-        let came_up = self.latest_progress("kubelet").is_some_and(|kubelet| last.is_before(&kubelet));
-        if came_up || last.entry.time.is_none() { None } else { Some(first) }
+    /// The system restarts a failed agent, so a log can end in a start that proves nothing. A stop on request is no failure.
+    fn restart_loop(&self, starts: &[Passage<'a>]) -> Option<Passage<'a>> {
+        let stops = self.timeline.find(&self.signs.stop);
+        let (_, starts) = split_at_start(starts.to_vec(), latest(&stops));
+        let (first, last) = (loop_start(&starts)?, latest(&starts)?);
+        if self.got_to("up", last) || last.entry.time.is_none() { None } else { Some(first.clone()) }
+    }
+
+    /// Whether this kind of progress is logged after `place`.
+    fn got_to(&self, kind: &str, place: &Passage) -> bool {
+        self.latest_progress(kind).is_some_and(|progress| place.is_before(&progress))
     }
 
     fn is_still_looping(&self, places: &[Passage]) -> bool {
@@ -104,14 +114,15 @@ impl<'a> LogJudge<'a> {
             return;
         }
         let progress = sign.over.as_ref().and_then(|over| self.latest_progress(over));
+        let cures = self.cures(sign);
         for (subject, places) in by_subject {
+            let cure = cures.get(&subject).and_then(|cures| latest(cures));
             let cause = sign.cause.replace("$1", &self.layouts.secrets.remove_from(&subject));
             let (old, current) = split_at_start(places, start);
-            let is_over = |last: &Passage| progress.as_ref().is_some_and(|progress| last.is_before(progress));
             let is_fault = match sign.in_a_loop {
                 Some(_) if self.is_still_looping(&current) => true,
                 Some(InALoop::Only) => continue,
-                _ => latest(&current).is_some_and(|last| !is_over(last)),
+                _ => latest(&current).is_some_and(|last| !self.is_over(sign, last, [progress.as_ref(), cure])),
             };
             match latest(&current).or(latest(&old)) {
                 Some(last) if is_fault => verdict.findings.push(self.fault(sign, &cause, last, current.len())),
@@ -121,6 +132,20 @@ impl<'a> LogJudge<'a> {
                 _ => {}
             }
         }
+    }
+
+    /// The entries that end the sign's faults, by their subject.
+    fn cures(&self, sign: &Sign) -> BTreeMap<String, Vec<Passage<'a>>> {
+        let mut cures: BTreeMap<String, Vec<Passage>> = BTreeMap::new();
+        let Some(cure) = &sign.cure else { return cures };
+        for place in self.timeline.find(cure) {
+            cures.entry(cure.subject(place.text())).or_default().push(place);
+        }
+        cures
+    }
+
+    fn is_over(&self, sign: &Sign, last: &Passage, ends: [Option<&Passage>; 2]) -> bool {
+        ends.into_iter().flatten().any(|end| last.is_before(end)) || (sign.repeats && self.timeline.is_long_past(last))
     }
 
     fn fault(&self, sign: &Sign, cause: &str, last: &Passage, count: usize) -> Finding {
@@ -133,7 +158,7 @@ impl<'a> LogJudge<'a> {
         }
         let mut finding = sign.code.at(last.file, cause);
         if let Some(fix) = &sign.fix {
-            finding = finding.fix(fix);
+            finding = finding.fix(fix.on(self.system));
         }
         if sign.warning {
             finding = finding.severity(Severity::Warning);
@@ -149,7 +174,7 @@ impl<'a> LogJudge<'a> {
             return code::LOG_HISTORY.at(place.file, format!("before the node got further: {cause}"));
         }
         let finding = code::LOG_HISTORY.at(place.file, format!("before the agent's latest start: {cause}"));
-        if self.latest_progress("kubelet").is_some_and(|kubelet| place.is_before(&kubelet)) {
+        if self.got_to("kubelet", place) {
             return finding;
         }
         finding.fix("collect the logs again in a few minutes, because they do not show that the kubelet has run since")

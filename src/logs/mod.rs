@@ -2,12 +2,14 @@
 
 mod entries;
 mod input;
+mod journal;
 mod judge;
 mod moment;
 mod signs;
+mod system;
 mod timeline;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 use crate::Result;
@@ -29,7 +31,10 @@ pub(crate) fn check(
     let signs = Signs::known()?;
     let input = GivenLogs::read(paths, &layouts)?;
     let mut findings = Findings::default();
-    // One node's start cures nothing on another. Only a collected file names its node, so the rest count as one.
+    // One node's start cures nothing on another. The files that name no node count as one node's, which is that of
+    // the journal beside them.
+    let hosts: BTreeSet<&str> = input.files.iter().filter_map(|file| file.logs.first()?.host.as_deref()).collect();
+    let only_host = hosts.first().copied().filter(|_| hosts.len() == 1);
     let mut nodes: BTreeMap<Option<&str>, Vec<&LogFile>> = BTreeMap::new();
     for file in &input.files {
         saw("Log", file.path.display().to_string());
@@ -37,13 +42,16 @@ pub(crate) fn check(
             saw("Node", format!("{node}, service: {service}"));
         }
         findings.extend(check_versions(file));
-        nodes.entry(file.version("node")).or_default().push(file);
+        nodes.entry(file.node().or(only_host)).or_default().push(file);
     }
     for path in &input.passed_over {
         saw("Not read", format!("{}, which is not text", path.display()));
     }
     for files in nodes.values() {
-        findings.extend(LogJudge { timeline: Timeline { files }, signs: &signs, faults, layouts: &layouts }.findings());
+        let timeline = Timeline { files };
+        findings.extend(
+            LogJudge { system: timeline.system(), timeline, signs: &signs, faults, layouts: &layouts }.findings(),
+        );
     }
     Ok(findings.finish())
 }

@@ -12,6 +12,9 @@ pub(super) const DATED: &str =
     r"[0-9]{1,4}[-/.][0-9]{1,2}[-/.][0-9]{1,4}[ T]+[0-9]{1,2}:[0-9]{2}(?::[0-9]{2})?(?: ?[AP]M)?";
 /// How Kubernetes' programs start a line: the level, the month and day, and the time.
 pub(super) const KLOG: &str = "[IWEF][0-9]{4} [0-9]{2}:[0-9]{2}:[0-9]{2}";
+/// How the journal and syslog start a line, in English.
+pub(super) const SYSLOG: &str = "[A-Z][a-z]{2} +[0-9]{1,2} [0-9]{2}:[0-9]{2}:[0-9]{2}";
+const MONTHS: [&str; 12] = ["Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec"];
 
 #[derive(Debug, Clone, Copy)]
 pub(super) struct Moment {
@@ -20,12 +23,15 @@ pub(super) struct Moment {
 }
 
 impl Moment {
-    /// Reads a text of the form [`DATED`] or [`KLOG`].
+    /// Reads a text of the form [`DATED`], [`KLOG`] or [`SYSLOG`].
     pub fn parse(text: &str) -> Option<Self> {
         let digits = text.split(|c: char| !c.is_ascii_digit());
         let numbers: Vec<i64> = digits.filter_map(|number| number.parse::<u16>().ok().map(i64::from)).collect();
         let is_twelve_hour = text.ends_with('M');
         let (year, month, day, clock) = match *numbers.as_slice() {
+            [day, ref clock @ ..] if text.contains(char::is_lowercase) => {
+                (None, (1..).zip(MONTHS).find(|(_, name)| text.starts_with(name))?.0, day, clock)
+            }
             [date, ref clock @ ..] if text.starts_with(char::is_alphabetic) => (None, date / 100, date % 100, clock),
             [year @ 1000..=9999, month, day, ref clock @ ..] => (Some(year), month, day, clock),
             [month @ ..=12, day, year, ref clock @ ..] if is_twelve_hour || day > 12 => (Some(year), month, day, clock),
@@ -59,7 +65,9 @@ mod tests {
     #[test]
     fn every_spelling_of_a_time_is_the_same_time() {
         let gap = |text, other| Moment::parse(text).unwrap().seconds_after(Moment::parse(other).unwrap());
-        for text in ["3/2/2026 1:04:05 PM", "02.03.2026 13:04:05", "2026/03/02 13:04:05", "E0302 13:04:05"] {
+        for text in
+            ["3/2/2026 1:04:05 PM", "02.03.2026 13:04:05", "2026/03/02 13:04:05", "E0302 13:04:05", "Mar  2 13:04:05"]
+        {
             assert_eq!(gap(text, "2026-03-02T13:04:00"), 5, "{text}");
         }
         assert_eq!(gap("3/2/2026 12:01 AM", "2026-03-02T00:00:00"), 60);

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use regex::bytes::{Regex, RegexBuilder};
 use serde::Deserialize;
 
+use super::system::{Advice, System};
 use crate::node::code::Code;
 use crate::{Error, Result};
 
@@ -12,6 +13,7 @@ use crate::{Error, Result};
 #[serde(deny_unknown_fields)]
 pub(super) struct Signs {
     pub start: Pattern,
+    pub stop: Pattern,
     pub harmless: Pattern,
     pub progress: BTreeMap<String, Pattern>,
     #[serde(rename = "sign")]
@@ -25,10 +27,14 @@ pub(super) struct Sign {
     pub code: Code,
     pub pattern: Pattern,
     pub cause: String,
-    pub fix: Option<String>,
+    pub fix: Option<Advice>,
+    pub only_on: Option<System>,
     #[serde(flatten)]
     pub origin: Origin,
     pub over: Option<String>,
+    pub cure: Option<Pattern>,
+    #[serde(default)]
+    pub repeats: bool,
     pub in_a_loop: Option<InALoop>,
     #[serde(default)]
     pub quote: bool,

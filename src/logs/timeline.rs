@@ -7,6 +7,7 @@ use super::entries::{Log, LogEntry};
 use super::input::LogFile;
 use super::moment::Moment;
 use super::signs::Pattern;
+use super::system::System;
 
 /// So many of one thing, within so many seconds, are a loop.
 const LOOP_COUNT: usize = 3;
@@ -43,6 +44,12 @@ pub(super) struct Timeline<'a> {
 impl<'a> Timeline<'a> {
     pub fn logs(&self) -> impl Iterator<Item = (&'a Path, &'a Log)> + use<'a> {
         self.files.iter().flat_map(|file| file.logs.iter().map(|log| (file.path.as_path(), log)))
+    }
+
+    /// Nothing if the logs do not show it, or disagree.
+    pub fn system(&self) -> Option<System> {
+        let mut systems = self.logs().filter_map(|(_, log)| log.system);
+        systems.next().filter(|first| systems.all(|other| other == *first))
     }
 
     /// Every place that fits the pattern, in each log's own order.

@@ -122,11 +122,11 @@ codes! {
 
     LOG_FILE_IN_USE "log-file-in-use" Error UPGRADE;
     LOG_WRONG_GO "log-wrong-go" Error "build it with `rke2-xtask build-windows`, which uses and stamps the pinned Go";
-    LOG_RUNTIME_NOT_FOUND "log-runtime-not-found" Error "copy this exe's archive to agent\\images in the data folder; `rke2-xtask verify` checks the pair";
+    LOG_RUNTIME_NOT_FOUND "log-runtime-not-found" Error "copy this release's archive to agent/images in the data folder; `rke2-xtask verify` checks the pair";
     LOG_DUPLICATE_ALLOCATION "log-duplicate-allocation" Error UPGRADE;
     LOG_FELIX_EXITED "log-felix-exited" Error UPGRADE;
     LOG_UNEXPLAINED "log-unexplained" Note "export the log with whole lines";
-    LOG_PROGRAM_EXITS "log-program-exits" Error "the reason is in that program's log in agent\\logs in the data folder, which -CollectLogs includes";
+    LOG_PROGRAM_EXITS "log-program-exits" Error "the reason is in that program's log in agent/logs in the data folder";
     LOG_HISTORY "log-history" Note "nothing, unless it comes back";
     LOG_NODE_PASSWORD "log-node-password" Error "on a server, run `kubectl -n kube-system delete secret NODE.node-password.rke2`, or give this node another node-name";
     LOG_BAD_TOKEN "log-bad-token" Error "copy /var/lib/rancher/rke2/server/node-token from a server to `token` in the node's config";
@@ -134,10 +134,16 @@ codes! {
     LOG_SERVER_UNREACHABLE "log-server-unreachable" Error "check `server` in the node's config, and that ports 9345 and 6443 are open to the node";
     LOG_NOT_JOINED "log-not-joined" Error "read the server's log for the same time";
     LOG_CNI_UNSUPPORTED "log-cni-unsupported" Error "join a cluster that was created with `cni: calico` or `cni: flannel`";
-    LOG_PAUSE_MISSING "log-pause-missing" Error "copy an archive that holds it under that name to agent\\images, or set pause-image; `rke2-xtask verify` prints the line";
+    LOG_PAUSE_MISSING "log-pause-missing" Error "copy an archive that holds it under that name to agent/images in the data folder, or set pause-image; `rke2-xtask verify` prints the line";
     LOG_OS_MISMATCH "log-os-mismatch" Error "use the archive and the images for this node's Windows build";
-    LOG_UNPACK_FAILED "log-unpack-failed" Error "check the disk for room, the Containers feature, and that the image is for Windows; exclude the data folder from virus scans";
-    LOG_PROGRAM_MISSING "log-program-missing" Error "check the build with `rke2-xtask verify`, look in the virus scanner's quarantine, and install again with -Repair";
+    LOG_UNPACK_FAILED "log-unpack-failed" Error "check the disk for room, and the archive with `rke2-xtask verify`";
+    LOG_PROGRAM_MISSING "log-program-missing" Error "check the files with `rke2-xtask verify`, and have the runtime image extracted again";
+    LOG_PULL_FAILED "log-pull-failed" Error "copy an archive that holds the image to agent/images in the data folder, or mend the way to the registry in registries.yaml";
+    LOG_IMPORT_FAILED "log-import-failed" Error "check the archive with `rke2-xtask verify` and the disk for room, and restart the service";
+    LOG_WRONG_ARCHITECTURE "log-wrong-architecture" Error "use the files and images for the node's architecture; `rke2-xtask inspect` shows what a file is for";
+    LOG_CONFIG_REFUSED "log-config-refused" Error "correct config.yaml or its drop-in; `rke2-xtask doctor --site` checks them before a restart";
+    LOG_HOST_UNFIT "log-host-unfit" Error "prepare the machine as RKE2's requirements say";
+    LOG_SERVER_NOT_READY "log-server-not-ready" Error "give `doctor --log` agent/logs/kubelet.log and agent/containerd/containerd.log from the data folder too, and the logs of etcd and kube-apiserver in /var/log/pods";
     LOG_CRASH "log-crash" Error "the first lines of the trace name the code at fault: check your patch there, or report it to RKE2";
 }
 

@@ -70,7 +70,7 @@ fn a_start_in_one_file_dates_the_faults_in_the_others() {
         format!("E0302 10:{time}.000001  77 pod.go:1] failed to get sandbox image \"a/pause:1\": failed to pull\n")
     };
     let site = |kubelet: &str| {
-        let site = Site::empty().file("logs/events.txt", log(&[("10:00", START)])).file("logs/old.gz", b"\x1f\x8b\0\0");
+        let site = Site::empty().file("logs/events.txt", log(&[("10:00", START)])).file("logs/old.evtx", b"Elf\0\0");
         site.file("logs/agent/kubelet.log", kubelet)
     };
     site(&pause("09:59")).report(&["doctor", "--log", "logs"]).has(&["note log-history"]);
@@ -80,7 +80,7 @@ fn a_start_in_one_file_dates_the_faults_in_the_others() {
         .has(&["error log-crash", "note log-history"]);
 
     let site = site(&pause("10:01")).exe(&Exe::other());
-    assert!(site.text(&["doctor", "--log", "logs"], 1).contains("old.gz, which is not text"));
+    assert!(site.text(&["doctor", "--log", "logs"], 1).contains("old.evtx, which is not text"));
     for words in [["logs/events.txt", "logs/agent/kubelet.log", EXE], ["logs/events.txt", "--log", "logs/agent"]] {
         site.report(&[&["doctor", "--log"], &words[..]].concat()).only("error log-pause-missing", &["kubelet.log"]);
     }

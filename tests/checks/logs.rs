@@ -5,9 +5,9 @@ use std::process::Command;
 use super::fixture::{Report, Site, utf16};
 use crate::support::run;
 
-/// A message, its finding, and what that must say. Each line of `log-messages.txt` is `FINDING | PHRASE | MESSAGE`.
-fn messages() -> Vec<[&'static str; 3]> {
-    let lines = include_str!("log-messages.txt").lines().filter(|line| !line.is_empty() && !line.starts_with('#'));
+/// A message, its finding, and what that must say. Each line of the table is `FINDING | PHRASE | MESSAGE`.
+fn messages(table: &str) -> Vec<[&str; 3]> {
+    let lines = table.lines().filter(|line| !line.is_empty() && !line.starts_with('#'));
     lines.map(|line| line.splitn(3, " | ").collect::<Vec<_>>().try_into().unwrap()).collect()
 }
 
@@ -29,12 +29,17 @@ fn wrapped(message: &str, width: usize) -> String {
 /// Each message is a file of its own node, so that one run judges them all and none bears on another.
 #[track_caller]
 fn assert_each_is_explained(layout: impl Fn(&str) -> String) {
+    assert_table_holds(include_str!("log-messages.txt"), |node, message| collected(node, &layout(message)));
+}
+
+#[track_caller]
+fn assert_table_holds(table: &str, file: impl Fn(usize, &str) -> Vec<u8>) {
     let mut site = Site::empty();
-    for (number, [.., message]) in messages().into_iter().enumerate() {
-        site = site.file(&format!("logs/{number}"), collected(number, &layout(message)));
+    for (number, [.., message]) in messages(table).into_iter().enumerate() {
+        site = site.file(&format!("logs/{number}"), file(number, message));
     }
     let report = site.report(&["doctor", "--log", "logs"]);
-    for (number, [code, phrase, message]) in messages().into_iter().enumerate() {
+    for (number, [code, phrase, message]) in messages(table).into_iter().enumerate() {
         let own: Vec<_> = report.findings().filter(|finding| finding["file"] == format!("logs/{number}")).collect();
         println!("{message}");
         Report(serde_json::json!({"findings": own})).only(code, &[phrase]);
@@ -44,6 +49,14 @@ fn assert_each_is_explained(layout: impl Fn(&str) -> String) {
 #[test]
 fn each_message_is_explained_as_logrus_writes_it() {
     assert_each_is_explained(|message| format!("time=\"2026-01-01T10:00:00Z\" level=error msg={message:?}\n"));
+}
+
+#[test]
+fn each_message_of_a_linux_node_is_explained() {
+    assert_table_holds(include_str!("linux-log-messages.txt"), |node, message| {
+        let level = if message.starts_with("yaml") { "fatal" } else { "error" };
+        format!("Mar 02 10:00:00 n{node} rke2[70]: time=\"2026-03-02T10:00:00Z\" level={level} msg={message:?}").into()
+    });
 }
 
 #[test]
@@ -162,7 +175,8 @@ fn a_log_that_cannot_be_read_is_refused() {
     assert!(site.text(&["doctor", "--log", "new.txt"], 1).contains("format 2"));
     std::fs::write(site.path("empty.log"), "\r\n").unwrap();
     assert!(site.text(&["doctor", "--log", "empty.log"], 1).contains("is empty"));
-    std::fs::File::create(site.path("huge.log")).unwrap().set_len(257 << 20).unwrap();
+    std::fs::write(site.path("huge.log"), "ready\n".repeat(100)).unwrap();
+    std::fs::File::options().write(true).open(site.path("huge.log")).unwrap().set_len(257 << 20).unwrap();
     assert!(site.text(&["doctor", "--log", "huge.log"], 1).contains("256 MiB"));
     assert!(site.file("long.log", "\n".repeat(2_000_001)).text(&["doctor", "--log", "long.log"], 1).contains("lines"));
 }

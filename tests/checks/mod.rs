@@ -8,6 +8,7 @@ mod folders;
 mod inspect;
 pub mod kits;
 mod known_faults;
+mod linux_logs;
 mod log_history;
 pub mod logs;
 mod machine;
