@@ -1,6 +1,7 @@
 //! Which of RKE2's known faults an exe or a checkout has.
 
-use super::fixture::{BUNDLE, EXE, Exe, Report, Site, bundle};
+use super::fixture::{ARCHIVE, BUNDLE, EXE, Exe, Report, Site, Tar, bundle};
+use super::kits::release::{linux_binary, tarball};
 
 const FELIX: &str = "warning felix-not-restarted";
 const EXTRACTION: &str = "warning extracts-every-start";
@@ -84,4 +85,23 @@ fn a_checkout_is_judged_by_its_files() {
         let others = ["project-unreadable", "git-missing", "go-not-installed", "mingw-missing", "disk-low"];
         others.into_iter().fold(report, Report::ignoring).only(code, &[&format!("judged by {file}")]);
     }
+}
+
+#[test]
+fn doctor_reads_whatever_inspect_reads() {
+    let binary = linux_binary("arm64");
+    let site = Site::good().file("rke2", binary.bytes()).file("rke2.linux-arm64.tar.gz", tarball(&binary));
+    let site = site.file("copy.tar", Tar(Vec::new()).with("bin/rke2", binary.bytes()).bytes());
+    for file in ["rke2", "rke2.linux-arm64.tar.gz", "copy.tar"] {
+        site.text(&["inspect", file], 0);
+        assert!(site.text(&["doctor", file], 0).contains("RKE2 v1.34.2+rke2r1 for linux/arm64"), "{file}");
+    }
+
+    site.report(&["doctor", ARCHIVE]).passes();
+    let archive = std::fs::read(site.path(ARCHIVE)).unwrap();
+    let site = site.file("old/notes", "one").file("new/notes", "two").file(ARCHIVE, &archive[..archive.len() / 2]);
+    assert!(site.report(&["doctor", ARCHIVE]).codes().contains(&"error archive-truncated".into()));
+    site.text(&["delta", "old", "new", "--out", "month.delta"], 0);
+    assert!(site.text(&["doctor", "month.delta"], 0).contains("apply"));
+    assert!(site.text(&["doctor", "old"], 1).contains("verify"));
 }

@@ -1,17 +1,17 @@
 //! Is the machine, release, site or node in order?
 
+mod file;
 mod machine;
 mod site;
 
-use std::io::Read;
 use std::path::{Path, PathBuf};
 
+use file::{GivenFile, is_program_or_tar};
 use serde::Serialize;
 
 use crate::Result;
 use crate::base::error::Context;
 use crate::folder::Folder;
-use crate::images::scan;
 use crate::io::exe::Agent;
 use crate::io::session::Session;
 use crate::logs;
@@ -24,15 +24,15 @@ use crate::project::tree::Project;
 
 #[derive(clap::Args)]
 pub struct DoctorOptions {
-    /// An exe or bundle to examine, in place of this machine and the project
-    pub exe: Option<PathBuf>,
+    /// A program, bundle, image archive or delta to examine, in place of this machine and the project
+    pub file: Option<PathBuf>,
     /// Check a server's or agent's config.yaml, with its drop-ins
     #[arg(long, value_name = "CONFIG")]
     pub site: Option<PathBuf>,
     /// The site has no Windows nodes, so it may use any CNI
     #[arg(long, requires = "site")]
     pub no_windows: bool,
-    /// Explain a node's logs: text files, the installer's -CollectLogs file, or folders of them
+    /// Explain a node's logs: a journal, log files, the installer's -CollectLogs file, or folders of them
     #[arg(long, value_name = "FILE", num_args = 1..)]
     pub log: Vec<PathBuf>,
 }
@@ -59,16 +59,15 @@ pub fn doctor(session: &Session, options: &DoctorOptions) -> Result<Diagnosis> {
     let faults = Faults::known()?;
     let mut diagnosis = Diagnosis { format: 1, ok: true, examined: Vec::new(), findings: Vec::new() };
     let mut logs: Vec<&Path> = options.log.iter().map(PathBuf::as_path).collect();
-    // `--log` takes every word after it, and the exe may be one of those.
-    let among_logs = logs.iter().skip(1).position(|path| is_exe_or_bundle(path));
-    let exe = options.exe.as_deref().or_else(|| among_logs.map(|index| logs.remove(index + 1)));
-    if exe.is_none() && options.site.is_none() && logs.is_empty() {
+    // `--log` takes every word after it, and the file may be one of those.
+    let among_logs = logs.iter().skip(1).position(|path| is_program_or_tar(path));
+    let file = options.file.as_deref().or_else(|| among_logs.map(|index| logs.remove(index + 1)));
+    if file.is_none() && options.site.is_none() && logs.is_empty() {
         let project = diagnosis.project(session, &faults)?;
         machine::check(session, project.as_ref(), &mut diagnosis);
     }
-    let agent = exe.map(|path| diagnosis.exe(path, &faults)).transpose()?;
+    let (folder, agent) = file.map(|path| diagnosis.file(session, path, &faults)).transpose()?.unwrap_or_default();
     let site = options.site.as_deref().map(Site::load).transpose()?;
-    let folder = exe.zip(agent.clone()).map(|(path, agent)| Folder::of_agent(path, agent)).unwrap_or_default();
     let findings = node::check(&folder, &Question { site: site.as_ref(), ..Question::of(Scope::Halves) }).findings;
     // Here the command line says whether the site has Windows nodes, and not the exe.
     diagnosis.findings.extend(findings.into_iter().filter(|finding| finding.code != code::CNI_UNSUPPORTED.name));
@@ -116,17 +115,36 @@ impl Diagnosis {
         Ok(project.ok())
     }
 
-    fn exe(&mut self, path: &Path, faults: &Faults) -> Result<Agent> {
-        let read = || scan::agent_bytes(path).and_then(|bytes| Ok((Agent::parse(&bytes)?, bytes)));
-        let (agent, bytes) = read().context(|| format!("cannot read {}", path.display()))?;
-        let version = agent.version.get().map(String::as_str);
-        if agent.is_rke2 {
-            self.findings.extend(faults.of(path, &Subject::Exe(&bytes), version)?);
-            self.saw("Exe", format_args!("RKE2 {}", version.unwrap_or("of unknown version")));
-        } else {
-            self.saw("Exe", "not RKE2, so RKE2's known faults do not apply");
+    /// Gives what there is to judge, and the program if it is one.
+    fn file(&mut self, session: &Session, path: &Path, faults: &Faults) -> Result<(Folder, Option<Agent>)> {
+        match GivenFile::read(session, path).context(|| format!("cannot read {}", path.display()))? {
+            GivenFile::Program(agent, bytes) => {
+                self.program(path, &agent, &bytes, faults)?;
+                Ok((Folder::of_agent(path, (*agent).clone()), Some(*agent)))
+            }
+            GivenFile::Images(folder) => {
+                self.saw("Images", format_args!("{}, without the program that asks for them", path.display()));
+                Ok((folder, None))
+            }
+            GivenFile::Delta => {
+                self.saw("Delta", "its index only; `rke2-xtask apply` checks the files that it makes");
+                Ok(Default::default())
+            }
         }
-        Ok(agent)
+    }
+
+    fn program(&mut self, path: &Path, agent: &Agent, bytes: &[u8], faults: &Faults) -> Result<()> {
+        let version = agent.version.get().map(String::as_str);
+        let release = version.unwrap_or("of unknown version");
+        if !agent.is_rke2 {
+            self.saw("Exe", "not RKE2, so RKE2's known faults do not apply");
+        } else if let Some(architecture) = agent.linux {
+            self.saw("Binary", format_args!("RKE2 {release} for linux/{architecture}"));
+        } else {
+            self.findings.extend(faults.of(path, &Subject::Exe(bytes), version)?);
+            self.saw("Exe", format_args!("RKE2 {release}"));
+        }
+        Ok(())
     }
 
     fn site(&mut self, session: &Session, site: &Site, agent: Option<&Agent>, has_windows: bool) -> Result<()> {
@@ -150,11 +168,4 @@ impl Diagnosis {
         let planned = planned.map_err(|error| self.findings.push(*machine::failed(code::PROJECT_UNREADABLE, &error)));
         Ok(planned.ok().flatten().map(|job| job.plan.identity.runtime_image))
     }
-}
-
-/// By the first bytes of a Windows program or a gzip file, since a backup of either may have any name.
-fn is_exe_or_bundle(path: &Path) -> bool {
-    let mut first = [0; 2];
-    let is_read = path.is_file() && std::fs::File::open(path).and_then(|mut file| file.read_exact(&mut first)).is_ok();
-    is_read && matches!(&first, b"MZ" | b"\x1f\x8b")
 }

@@ -15,7 +15,8 @@ use crate::base::error::bail;
 use crate::base::files::{self, read_limited};
 use crate::io::archive::{End, Format, Member, MemberKind, clean, decompress, walk};
 use crate::io::exe::{self, Agent};
-use crate::io::file_kind::{describe, peek};
+use crate::io::file_kind::{describe, is_tar, peek};
+use crate::io::slices;
 use crate::io::store::Blob;
 use crate::model::node;
 
@@ -124,14 +125,15 @@ impl Members {
 
 /// The bytes of an exe, or of the one in a bundle.
 pub(crate) fn agent_bytes(path: &Path) -> Result<Vec<u8>> {
-    let (format, content) = decompress(std::fs::File::open(path)?)?;
-    if format == Format::Plain {
+    let (format, content) = decompress(slices::open(&slices::whole_of(path).unwrap_or(path.to_owned()))?.0)?;
+    let (head, content) = peek(content)?;
+    if format == Format::Plain && !is_tar(&head) {
         return read_limited(content, exe::SIZE_LIMIT);
     }
     let mut renamed = None;
     let end = walk(content, |member| {
         let name = clean(&member.path);
-        if name == BUNDLED_EXE {
+        if name == BUNDLED_EXE || name == BUNDLED_BINARY {
             return ControlFlow::Break(read_limited(member.data, exe::SIZE_LIMIT));
         }
         if renamed.is_none() && node::is_exe(&name) {
@@ -142,7 +144,7 @@ pub(crate) fn agent_bytes(path: &Path) -> Result<Vec<u8>> {
     match (end, renamed) {
         (End::Stopped(bytes), _) => bytes,
         (_, Some(bytes)) => Ok(bytes),
-        _ => bail!("it is no exe, and no bundle with {BUNDLED_EXE}"),
+        _ => bail!("it is no exe, and no bundle with {BUNDLED_EXE} or {BUNDLED_BINARY}"),
     }
 }
 
