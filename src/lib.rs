@@ -20,6 +20,7 @@ mod workloads;
 
 pub use base::error::{Error, Result};
 pub use base::event::Event;
+pub use base::text::count;
 pub use commands::airgap::{AirgapOptions, Packed, airgap};
 pub use commands::apply::{Applied, ApplyOptions, apply};
 pub use commands::build::{Built, build};

@@ -11,6 +11,8 @@ use crate::base::secret::hide_queries;
 pub enum Event {
     /// A task began. `bytes` is its size, where that is known.
     Started { task: u64, label: String, bytes: Option<u64> },
+    /// A task began, and until it ends, every other task is a step of it. It is advanced as each step ends.
+    StartedOverall { task: u64, label: String, bytes: u64 },
     /// A task got through `bytes` more.
     Advanced { task: u64, bytes: u64 },
     /// A task ended, well or badly.
@@ -40,10 +42,21 @@ impl Reporter {
 
     /// Starts a task, which ends when the value is dropped.
     pub fn task(&self, label: impl Display, bytes: Option<u64>) -> Task {
+        let task = self.new_task();
+        (self.0)(Event::Started { task: task.id, label: hide_queries(label), bytes });
+        task
+    }
+
+    /// Starts a task that stands for all the tasks that begin during it.
+    pub fn overall(&self, label: impl Display, bytes: u64) -> Task {
+        let task = self.new_task();
+        (self.0)(Event::StartedOverall { task: task.id, label: hide_queries(label), bytes });
+        task
+    }
+
+    fn new_task(&self) -> Task {
         static NEXT: AtomicU64 = AtomicU64::new(0);
-        let id = NEXT.fetch_add(1, Ordering::Relaxed);
-        (self.0)(Event::Started { task: id, label: hide_queries(label), bytes });
-        Task { id, reporter: self.clone() }
+        Task { id: NEXT.fetch_add(1, Ordering::Relaxed), reporter: self.clone() }
     }
 }
 

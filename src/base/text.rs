@@ -11,3 +11,8 @@ pub(crate) fn some_of<T: Display>(items: impl IntoIterator<Item = T>) -> String 
         more => format!("{} and {more} more", shown.join(", ")),
     }
 }
+
+/// Such as "1 image" or "2 images".
+pub fn count(number: usize, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}

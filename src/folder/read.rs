@@ -12,6 +12,7 @@ use crate::base::checksums::Checksums;
 use crate::base::digest::{Digest, Hashing};
 use crate::base::files::{decode_text, read_text};
 use crate::base::parallel;
+use crate::base::text::count;
 use crate::images::catalog::Catalog;
 use crate::images::load::Purpose;
 use crate::images::scan::{self, Depth, Keeper, Scan};
@@ -66,7 +67,16 @@ struct Outcome {
 
 impl Folder {
     pub fn read(mut self, session: &Session, reading: Reading) -> Self {
-        let outcomes = parallel::map(parallel::cores(), &self.entries, |entry| read(session, entry, reading));
+        let size = self.entries.iter().filter_map(|entry| entry.size).sum();
+        let overall = (reading != Reading::Names && size > scan::WORTH_SHOWING)
+            .then(|| session.report.overall(format!("Reading {}", count(self.entries.len(), "file")), size));
+        let outcomes = parallel::map(parallel::cores(), &self.entries, |entry| {
+            let outcome = read(session, entry, reading);
+            if let Some(overall) = &overall {
+                overall.advance(entry.size.unwrap_or(0));
+            }
+            outcome
+        });
         for (entry, outcome) in self.entries.iter_mut().zip(outcomes) {
             match outcome {
                 Ok(Outcome { content, digest, digest_of_slices }) => {

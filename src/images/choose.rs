@@ -65,7 +65,7 @@ impl Selector<'_> {
 
         let wanted = self.platform_for(source, &offers);
         if wanted.os != self.nodes.os && wanted.is_ambiguous(&offers) {
-            self.report.warn(format!("{name} differs by Windows build: packing all of them, as they are"));
+            self.report.detail(format!("{name} differs by Windows build: packing all of them, as they are"));
             return Selection::new(source, wanted.best(&offers).map(|(_, digest)| *digest), Form::Whole);
         }
         let chosen = match wanted.choose(name, &offers) {
@@ -82,7 +82,7 @@ impl Selector<'_> {
         let selection = Selection::new(source, Some(chosen), form)?;
         if name.digest.is_some() && source.root.is_index() {
             let count = selection.named.tree.images.len();
-            self.report.warn(format!(
+            self.report.detail(format!(
                 "{name} pins an index, which keeps its digest only whole: packing all {count} of its images"
             ));
         }

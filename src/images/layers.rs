@@ -80,15 +80,18 @@ impl LayerFetcher<'_> {
 
     fn fetch_and_unpack(&self, source: &ImageSource, layer: &Part, diff_id: Digest) -> Result<Vec<Blob>> {
         let store = &self.session.store;
-        let label = format!("{} {}", source.name, layer.digest.short(12));
-        let _task = self.session.report.task(format!("Unpacking {label}"), None);
+        let label = format!("the layer {} of {}", layer.digest, source.name);
         let mut early = None;
         if layer.size() >= WORTH_FOLLOWING {
             early = net::follow(store, layer.digest, || source.blob(layer), |bytes| self.unpack(bytes).ok())?;
         }
         let (found, pieces) = match early {
             Some((found, pieces)) if found == diff_id => (found, pieces),
-            _ => self.unpack(&mut source.blob(layer)?.open()?).context(|| format!("cannot unpack {label}"))?,
+            _ => {
+                let blob = source.blob(layer)?;
+                let _task = self.session.report.task(format!("Unpacking {}", source.name), None);
+                self.unpack(&mut blob.open()?).context(|| format!("cannot unpack {label}"))?
+            }
         };
         if found != diff_id {
             bail!(

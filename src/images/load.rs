@@ -8,11 +8,12 @@ use super::catalog::{Catalog, NESTING_LIMIT, Record, Tagged};
 use super::flaws::{Flaw, FlawFinder, FlawKind};
 use super::image::{Image, ImageTree};
 use super::naming::Namer;
-use super::scan::{Damage, Depth, Keeper, Scan};
+use super::scan::{Damage, Keeper, Scan};
 use crate::base::digest::Digest;
 use crate::base::error::{Context, bail};
 use crate::base::text::some_of;
 use crate::io::session::Session;
+use crate::io::store::Blob;
 use crate::model::name::ImageName;
 use crate::model::name_filter::NameFilter;
 use crate::model::platform::PlatformFacts;
@@ -39,11 +40,11 @@ pub(crate) struct Loaded {
     pub file: PathBuf,
 }
 
-/// Each name in the archive, or why it cannot be had.
-pub(crate) fn load(session: &Session, path: &Path, purpose: Purpose) -> Result<Vec<Result<Loaded>>> {
-    let keeper = Keeper::new(&session.store, path, purpose == Purpose::Push)?;
-    let scan = Scan::of_path(&session.report, path, Depth::Content, Some(&keeper))?;
-    Ok(load_scanned(session, path, &scan, &Catalog::of(&scan.members), purpose, None))
+/// Each name in the archive, or why it cannot be had. Messages call the archive `name`.
+pub(crate) fn load(session: &Session, name: &str, archive: &Blob) -> Result<Vec<Result<Loaded>>> {
+    let keeper = Keeper::new(&session.store, archive.path(), false)?;
+    let scan = Scan::of_blob(&session.report, name, archive, Some(&keeper))?;
+    Ok(load_scanned(session, name.as_ref(), &scan, &Catalog::of(&scan.members), Purpose::Repack, None))
 }
 
 /// The same for an archive that was scanned with a [`Keeper`]. What has no name gets `given`.

@@ -10,6 +10,7 @@ use crate::Result;
 use crate::base::digest::Digest;
 use crate::base::error::{Context, bail, collect_all};
 use crate::base::parallel;
+use crate::base::text::count;
 use crate::io::pack::{Codec, Packer};
 use crate::io::session::Session;
 use crate::model::oci::{ImageConfig, media};
@@ -65,18 +66,23 @@ impl<'a> Selection<'a> {
 
     /// Gets the layers of all the selections together, each once.
     pub fn pull_all(session: &Session, selections: &[Self]) -> Result<Vec<Named>> {
-        Self::pull_with(&LayerFetcher { session, cutting: None }, selections)
+        Self::pull_with(&LayerFetcher { session, cutting: None }, selections, true)
+    }
+
+    /// The same while other work goes on, whose progress must stay in sight.
+    pub fn pull_aside(session: &Session, selections: &[Self]) -> Result<Vec<Named>> {
+        Self::pull_with(&LayerFetcher { session, cutting: None }, selections, false)
     }
 
     /// The same for an archive that is about to be packed. Its layers are compressed while they arrive.
     pub fn pull_to_pack(packer: Packer, codec: Codec, selections: &[Self]) -> Result<Vec<Named>> {
         packer.prepare_during(codec, |finished| {
             let cutting = Some(Cutting { size: packer.level.layer_piece_size(), finished });
-            Self::pull_with(&LayerFetcher { session: packer.session, cutting }, selections)
+            Self::pull_with(&LayerFetcher { session: packer.session, cutting }, selections, true)
         })
     }
 
-    fn pull_with(fetcher: &LayerFetcher, selections: &[Self]) -> Result<Vec<Named>> {
+    fn pull_with(fetcher: &LayerFetcher, selections: &[Self], is_only_work: bool) -> Result<Vec<Named>> {
         let mut jobs = BTreeMap::new();
         for selection in selections {
             for image in &selection.named.tree.images {
@@ -87,8 +93,15 @@ impl<'a> Selection<'a> {
         }
         let mut jobs: Vec<_> = jobs.into_values().collect();
         jobs.sort_by_key(|(_, layer, _)| std::cmp::Reverse(layer.size()));
+        let label = format!("Getting {}", count(selections.len(), "image"));
+        let size = jobs.iter().map(|(_, layer, _)| layer.size()).fold(0, u64::saturating_add);
+        let overall = (is_only_work && !jobs.is_empty()).then(|| fetcher.session.report.overall(label, size));
         let fetched = parallel::map(parallel::TRANSFERS, &jobs, |&(source, layer, wanted)| {
-            Ok((wanted, fetcher.fetch(source, layer, wanted)?))
+            let stored = fetcher.fetch(source, layer, wanted)?;
+            if let Some(overall) = &overall {
+                overall.advance(layer.size());
+            }
+            Ok((wanted, stored))
         });
         let fetched = BTreeMap::from_iter(collect_all(fetched, |count| format!("{count} layers could not be had"))?);
         selections.iter().map(|selection| selection.assemble(&fetched)).collect()

@@ -13,6 +13,7 @@ use crate::base::digest::Digest;
 use crate::base::error::{bail, collect_all};
 use crate::base::event::Reporter;
 use crate::base::parallel;
+use crate::base::text::some_of;
 use crate::model::name::ImageName;
 use crate::model::oci::media;
 use crate::model::signature;
@@ -47,6 +48,11 @@ impl Signatures {
             self.secure_one(selection, selections)
         });
         let secured = collect_all(secured, |count| format!("the signatures of {count} images are not in order"))?;
+        let unsure = selections.iter().map(|it| it.source).filter(|source| source.may_have_other_attachments());
+        let unsure = some_of(unsure.map(|source| &source.name));
+        if !unsure.is_empty() {
+            report.warn(format!("--offline: the cache does not know whether there are signatures for {unsure}"));
+        }
         let mut seen: BTreeSet<String> = selections.iter().map(|it| it.source.name.canonical()).collect();
         let mut attached = Vec::new();
         for (place, (selection, found)) in selections.iter_mut().zip(secured) {

@@ -1,5 +1,6 @@
 //! What one name points at, in a registry or in an archive that was loaded. A registry is read through the cache.
 
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
 
 use serde::Serialize;
@@ -41,15 +42,21 @@ struct Repositories<'a> {
     sources: OnceLock<Result<Vec<Repository>>>,
     /// The source that answered first. Later requests start there.
     preferred: OnceLock<usize>,
-    has_warned: OnceLock<()>,
+    /// Under `--offline`, the cache lacked an answer about attachments.
+    is_unsure: AtomicBool,
 }
 
 impl<'a> ImageSource<'a> {
     /// Asks the registry what the name means now, unless a digest in it, `pin` or `--offline` settles that.
     pub fn resolve(session: &'a Session, name: &ImageName, pin: Option<Digest>, mirrors: &'a [Mirror]) -> Result<Self> {
-        let (sources, preferred) = (OnceLock::new(), OnceLock::new());
-        let repositories =
-            Repositories { session, name: name.clone(), mirrors, sources, preferred, has_warned: OnceLock::new() };
+        let repositories = Repositories {
+            session,
+            name: name.clone(),
+            mirrors,
+            sources: OnceLock::new(),
+            preferred: OnceLock::new(),
+            is_unsure: AtomicBool::new(false),
+        };
         let root = match name.digest.or(pin) {
             Some(digest) => repositories.manifest(digest)?,
             None => repositories.tagged(name)?,
@@ -168,7 +175,7 @@ impl<'a> ImageSource<'a> {
         if let Some(blob) = session.store.blob(part.digest) {
             return Ok(blob);
         }
-        let label = format!("{} {}", self.name, part.digest.short(12));
+        let label = self.name.to_string();
         session.net.require_online(format!("the image {}", self.name))?;
         let expected = Expected { label: &label, digest: Some(part.digest), size: Some(part.size()) };
         let mut result = repositories.try_each(|source| source.blob(part.digest, &expected));
@@ -201,6 +208,11 @@ impl<'a> ImageSource<'a> {
         let Supply::Registry(repositories) = &self.supply else { return Ok(Vec::new()) };
         repositories
             .remembered(&format!("referrers of {}", self.name.with_digest(subject)?), |it| it.referrers(subject))
+    }
+
+    /// Whether [`Self::sibling`] or [`Self::referrers`] could not ask, and so found nothing.
+    pub fn may_have_other_attachments(&self) -> bool {
+        matches!(&self.supply, Supply::Registry(repositories) if repositories.is_unsure.load(Ordering::Relaxed))
     }
 
     fn document(&self, digest: Digest) -> Result<Document> {
@@ -272,9 +284,7 @@ impl Repositories<'_> {
         let (session, key) = (self.session, ("answer", question));
         if session.settings.offline {
             let answer = session.store.note(&key);
-            if answer.is_none() && self.has_warned.set(()).is_ok() {
-                session.report.warn(format!("--offline: the cache does not know whether {} has signatures", self.name));
-            }
+            self.is_unsure.fetch_or(answer.is_none(), Ordering::Relaxed);
             return Ok(answer.unwrap_or_default());
         }
         let answer = self.try_each(ask).context(|| format!("cannot get {question}"))?;

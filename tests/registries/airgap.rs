@@ -22,8 +22,8 @@ fn tags_digests_and_both_survive_the_gap() {
         ["tagged:1", &format!("pinned@{pinned}"), &format!("both:1@{both}"), "both:1", "rancher/rke2-runtime:v1"]
             .map(|name| source.name(name));
     let listed = listed.each_ref().map(String::as_str);
-    pack(&sandbox, &listed, "").succeeds().says(&[
-        "manifest digests change",
+    pack(&sandbox, &listed, "-v").succeeds().says(&[
+        "manifest digests",
         "image IDs",
         "--keep-digests",
         "pins an index",
@@ -126,7 +126,7 @@ fn mirroring_keeps_every_digest_of_a_windows_only_index() {
     let index = source.push_index("win:1", &WINDOWS_VERSIONS.map(TestImage::pause));
     let push = |options: &str| {
         sandbox
-            .tool(&format!("push out.tar.zst --to {}{options}", target.host))
+            .tool(&format!("push out.tar.zst -v --to {}{options}", target.host))
             .succeeds()
             .never_says(&["changed from"])
     };

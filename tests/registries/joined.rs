@@ -42,7 +42,7 @@ fn a_layer_is_cut_out_of_its_archive_wherever_it_lies() {
         sandbox.write(&format!("disk/{tag}.tar.gz"), joined(&tar, &layer));
     }
     sandbox
-        .tool(&format!("push disk --to {}", target.host))
+        .tool(&format!("push disk -v --to {}", target.host))
         .succeeds()
         .says(&["3 pushed"])
         .never_says(&["Compressing"]);

@@ -17,6 +17,7 @@ mod platforms;
 mod push;
 mod shared_tags;
 mod sites;
+mod summaries;
 mod zstd_layers;
 
 use std::path::Path;

@@ -41,7 +41,7 @@ fn built_with_pause() -> (Project, Registry) {
 fn a_build_arrives_with_one_index_for_its_windows_builds() {
     let ((project, _source), target) = (built_with_pause(), Registry::start());
     let front = target.behind(|request, forward| forward(request));
-    let push = || project.tool(&format!("push dist/artifacts --to {}/site", front.host));
+    let push = || project.tool(&format!("push dist/artifacts -v --to {}/site", front.host));
     let outcome = push().succeeds().never_says(&["Compressing"]);
 
     let (digest, manifest) = target.manifest(&format!("site/{RUNTIME}")).unwrap();
@@ -110,7 +110,7 @@ fn a_foreign_layer_goes_up_before_its_manifest_and_loses_its_url() {
     drop((source, base_host));
 
     sandbox
-        .tool(&format!("push out.tar.zst --to {} --cache-dir far", target.host))
+        .tool(&format!("push out.tar.zst -v --to {} --cache-dir far", target.host))
         .succeeds()
         .says(&[&format!("changed from {before}")]);
     let base = &target.manifest("win:1").unwrap().1["layers"][0];

@@ -107,7 +107,7 @@ fn a_builds_gzip_is_sent_as_it_is_even_with_an_empty_cache() {
     project.commit();
     project.tool("build-windows --only images --tag v1.34.2+rke2r1").succeeds();
     let name = "example/rke2-runtime:v1.34.2-rke2r1-windows-amd64";
-    let push = format!("push dist/artifacts --to {} --cache-dir ../far", target.host);
+    let push = format!("push dist/artifacts -v --to {} --cache-dir ../far", target.host);
     project.tool(&push).succeeds().never_says(&["Compressing"]);
     run(crane().args(["validate", "--remote", &target.name(name)]));
     let from_zstd = format!("push dist/artifacts/rke2-images.windows-amd64.tar.zst --to {}/zstd", target.host);

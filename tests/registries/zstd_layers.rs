@@ -27,7 +27,7 @@ fn containerd_and_go_containerregistry_read_the_frames_as_a_layer() {
     source.push("iis:1", &large("iis").on(json!({ "os": "windows", "architecture": "amd64" })));
     pack(&sandbox, &[&source.name("web:1"), &source.name("iis:1")], "").succeeds();
     let push = |options: &str| sandbox.tool(&format!("push out.tar.zst --to {} {options}", target.host)).succeeds();
-    push("--only web --cache-dir far").never_says(&["Compressing"]);
+    push("-v --only web --cache-dir far").never_says(&["Compressing"]);
     push("--cache-dir far").says(&["1 pushed, 1 already there"]);
     assert_eq!([compression_at(&target, "web:1"), compression_at(&target, "iis:1")], ["zstd", "gzip"]);
     run(crane().args(["validate", "--remote", &target.name("iis:1")]));

@@ -117,7 +117,7 @@ impl Workshop<'_> {
         let selections = collect_all(parallel::map(builds.len(), &builds, select), |_| {
             "the pause image lacks Windows builds".into()
         })?;
-        Ok(builds.into_iter().zip(Selection::pull_all(self.session, &selections)?).collect())
+        Ok(builds.into_iter().zip(Selection::pull_aside(self.session, &selections)?).collect())
     }
 
     fn stage_archives(&self, archives: &[(Option<WindowsBuild>, Content)]) -> Result<Vec<Staged>> {

@@ -17,7 +17,7 @@ use crate::folder::details::KitDetails;
 use crate::folder::records::{KIT_FORMAT, KIT_README, KitRecord, SiteSettings};
 use crate::folder::seal::{Seal, checksums_of};
 use crate::folder::{Folder, Reading, places_of_settings};
-use crate::images::scan::{BUNDLED_BINARY, Depth, Scan};
+use crate::images::scan::{BUNDLED_BINARY, Scan};
 use crate::io::cosign::SigningKey;
 use crate::io::output::{Output, Staged};
 use crate::io::pack::Packer;
@@ -150,7 +150,7 @@ impl Ingredients<'_> {
         let (plan, fetched) = self.linux.first().context(|| "the kit has no Linux nodes")?;
         let name = tarball(plan.architecture);
         let file = fetched.get(&name).context(|| "the tarball was not fetched")?;
-        let scan = Scan::of_path(&session.report, file.path(), Depth::Content, None)?;
+        let scan = Scan::of_blob(&session.report, &name, file, None)?;
         let agent = scan.members.binary.context(|| format!("{name} has no {BUNDLED_BINARY}"))?;
         let agent = agent.context(|| format!("cannot read {BUNDLED_BINARY} in {name}"))?;
         match (agent.version.get().map(String::as_str), tag) {

@@ -11,7 +11,7 @@ use crate::base::error::{Context, bail, collect_all};
 use crate::folder::details::ImageOrigin;
 use crate::folder::seal::checksums_of;
 use crate::images::image::{ImageTree, Named};
-use crate::images::load::{Loaded, Purpose, load};
+use crate::images::load::{Loaded, load};
 use crate::images::parts::{Part, Splitter};
 use crate::images::pull::{Form, Selection};
 use crate::images::source::ImageSource;
@@ -25,12 +25,8 @@ use crate::node::script_rules::ArchiveContent;
 
 /// The images of one of a release's archives.
 pub(super) fn load_archive(session: &Session, name: &str, archive: &Blob) -> Result<Vec<Loaded>> {
-    let _task = session.report.task(format!("Unpacking {name}"), None);
-    let loaded = load(session, archive.path(), Purpose::Repack)?;
-    let loaded = collect_all(loaded, |count| format!("{count} images are damaged"));
-    let loaded = loaded.context(|| format!("cannot read {name}"))?;
-    // The cache knows the file only by its digest.
-    Ok(loaded.into_iter().map(|image| Loaded { file: name.into(), ..image }).collect())
+    let loaded = load(session, name, archive)?;
+    collect_all(loaded, |count| format!("{count} images are damaged")).context(|| format!("cannot read {name}"))
 }
 
 /// Each image under its name, with its layers uncompressed, so that the next release's archive differs little.

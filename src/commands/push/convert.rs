@@ -15,7 +15,7 @@ use crate::model::document::Document;
 use crate::model::oci::{Os, media};
 
 /// Converts the shipment's images in place, and gives the manifest or index that its name is to point at.
-pub(super) fn convert(session: &Session, shipment: &mut Shipment, may_use_zstd: bool) -> Result<Document> {
+pub(super) fn convert(session: &Session, name: &str, shipment: &mut Shipment, may_use_zstd: bool) -> Result<Document> {
     let Shipment { tree, kept, is_exact, .. } = shipment;
     // Some registries refuse an index that mixes Docker's manifests with OCI's.
     let has_docker = !kept.is_empty() || tree.images.iter().any(is_docker);
@@ -26,7 +26,7 @@ pub(super) fn convert(session: &Session, shipment: &mut Shipment, may_use_zstd: 
         // Attestations speak of the old digests.
         tree.images.retain(Image::is_runnable);
         for image in &mut tree.images {
-            convert_image(session, image, joins_docker, may_use_zstd)?;
+            convert_image(session, name, image, joins_docker, may_use_zstd)?;
         }
         *tree = ImageTree::joining(std::mem::take(&mut tree.images), Vec::new())?;
     }
@@ -47,7 +47,13 @@ fn is_docker(image: &Image) -> bool {
 }
 
 /// Raw layers are compressed, and foreign ones become ordinary: an offline node would wait on their URLs.
-fn convert_image(session: &Session, image: &mut Image, wants_docker: bool, may_use_zstd: bool) -> Result<()> {
+fn convert_image(
+    session: &Session,
+    name: &str,
+    image: &mut Image,
+    wants_docker: bool,
+    may_use_zstd: bool,
+) -> Result<()> {
     let becomes_docker = wants_docker && !image.manifest.has_zstd_layers() && !is_docker(image);
     if !becomes_docker && !image.needs_converting() {
         return Ok(());
@@ -64,7 +70,7 @@ fn convert_image(session: &Session, image: &mut Image, wants_docker: bool, may_u
         if !(becomes_docker || layer.is_raw() || layer.is_foreign()) {
             continue;
         }
-        let blob = if layer.is_raw() { compressed(session, layer, may_use_zstd)? } else { layer.blob()?.clone() };
+        let blob = if layer.is_raw() { compressed(session, name, layer, may_use_zstd)? } else { layer.blob()?.clone() };
         let media_type = match Format::of_content(&blob.head(4)?) {
             Format::Zstd => media::ZSTD_LAYER,
             _ if is_docker => media::DOCKER_GZIP_LAYER,
@@ -78,23 +84,23 @@ fn convert_image(session: &Session, image: &mut Image, wants_docker: bool, may_u
     Ok(())
 }
 
-fn compressed(session: &Session, layer: &Part, may_use_zstd: bool) -> Result<Blob> {
+fn compressed(session: &Session, name: &str, layer: &Part, may_use_zstd: bool) -> Result<Blob> {
     let store = &session.store;
     match &layer.bytes {
         Stored::InFrames(framed) if may_use_zstd || framed.codec() == Codec::Gzip => framed.packed(store),
         Stored::InFrames(framed) => {
-            gzip(session, &store.blob(layer.digest).map_or_else(|| framed.unpacked(store), Ok)?)
+            gzip(session, name, &store.blob(layer.digest).map_or_else(|| framed.unpacked(store), Ok)?)
         }
-        _ => gzip(session, layer.blob()?),
+        _ => gzip(session, name, layer.blob()?),
     }
 }
 
 /// It is joined from the same gzip members as a build's archive, so nothing that the build compressed is compressed again.
-fn gzip(session: &Session, layer: &Blob) -> Result<Blob> {
+fn gzip(session: &Session, name: &str, layer: &Blob) -> Result<Blob> {
     let packer = Packer { session, level: Compression::Default };
     session.store.derived_blob(&("gzip layer", packer.key(&layer.into(), Codec::Gzip)?), || {
         let content = content_of_layer(layer)?;
-        packer.prepare(&format!("layer {}", layer.digest.short(12)), [&content], &[Codec::Gzip])?;
+        packer.prepare(name, [&content], &[Codec::Gzip])?;
         session.store.insert_with(|writer| packer.write(&content, Codec::Gzip, writer))
     })
 }

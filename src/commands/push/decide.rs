@@ -32,6 +32,14 @@ pub(super) enum Decision {
     Send(Box<Shipment>),
 }
 
+impl Decision {
+    /// How much there is to send, before any of it is compressed.
+    pub fn size(&self) -> u64 {
+        let Self::Send(shipment) = self else { return 0 };
+        shipment.tree.images.iter().flat_map(Image::parts).map(Part::size).sum()
+    }
+}
+
 pub(super) struct Shipment {
     pub tree: ImageTree,
     /// No byte of the tree may change.
@@ -94,7 +102,7 @@ fn existing(report: &Reporter, name: &TargetName, tree: &ImageTree, force: bool)
     if !may_read && !force {
         return Err(denial.hint("if this registry denies what is not there yet, --force pushes without looking"));
     }
-    report.warn(format!("the registry denies reading {name}, which is taken to mean that it is not there yet"));
+    report.detail(format!("the registry denies reading {name}, which is taken to mean that it is not there yet"));
     Ok(None)
 }
 

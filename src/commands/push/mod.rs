@@ -156,17 +156,14 @@ fn send_all(
     let rules = Rules { force: options.force, may_use_zstd };
     let decisions = parallel::map(parallel::TRANSFERS, names, |name| decide::decide(session, name, rules));
     drop(checking);
-    let mut steps = Vec::new();
-    for (&name, decision) in names.iter().zip(decisions) {
-        steps.push((name, decision.and_then(|decision| prepare(session, name, decision, rules))));
-    }
+    let steps = prepare_all(session, names, decisions, rules);
     let mut shipments = Vec::new();
     for (name, step) in &steps {
         if let (Ok(Step::Send(shipment, _)), false) = (step, options.dry_run) {
             shipments.push((*name, shipment.as_ref()));
         }
     }
-    let uploads = send::upload_blobs(&shipments);
+    let uploads = send::upload_blobs(&session.report, &shipments);
     // Some registries trip over one manifest written twice at once, as for a tag and its digest.
     let by_repository: Vec<_> = steps.chunk_by(|(a, _), (b, _)| a.destination.name == b.destination.name).collect();
     let outcomes = parallel::map(parallel::TRANSFERS, &by_repository, |steps| {
@@ -189,12 +186,28 @@ fn load(session: &Session, options: &PushOptions) -> Result<(Vec<Loaded>, Vec<Er
     Ok((loaded, failures))
 }
 
+fn prepare_all<'a>(
+    session: &Session,
+    names: &[&'a TargetName<'a>],
+    decisions: Vec<Result<Decision>>,
+    rules: Rules,
+) -> Vec<(&'a TargetName<'a>, Result<Step>)> {
+    let sizes: Vec<u64> = decisions.iter().map(|decision| decision.as_ref().map_or(0, Decision::size)).collect();
+    let overall = session.report.overall("Preparing the layers", sizes.iter().sum());
+    let mut steps = Vec::new();
+    for ((&name, decision), size) in names.iter().zip(decisions).zip(sizes) {
+        steps.push((name, decision.and_then(|decision| prepare(session, name, decision, rules))));
+        overall.advance(size);
+    }
+    steps
+}
+
 fn prepare(session: &Session, name: &TargetName, decision: Decision, rules: Rules) -> Result<Step> {
     let mut shipment = match decision {
         Decision::Present(digest) => return Ok(Step::Nothing(digest)),
         Decision::Send(shipment) => shipment,
     };
-    let root = convert::convert(session, &mut shipment, rules.may_use_zstd)?;
+    let root = convert::convert(session, &name.source.to_string(), &mut shipment, rules.may_use_zstd)?;
     if !rules.force && shipment.tree.images.iter().any(|image| image.manifest.has_foreign_layers()) {
         bail!(
             "it must keep its digest, and so the URLs of its foreign layers, which an offline node fails on";

@@ -46,10 +46,17 @@ fn mirrors(target: &Target, access: &Access, names: &[&TargetName]) -> String {
     if target.is_flat || !prefix.is_empty() {
         rewrite = format!("    rewrite: {{ {}: {} }}\n", quoted(pattern), quoted(&format!("{prefix}$1")));
     }
-    let mirror =
-        |registry: &str| format!("  {}:\n    endpoint: [{}]\n{rewrite}", quoted(registry), quoted(&access.url));
-    let registries: BTreeSet<_> = names.iter().flat_map(|name| &name.asked_at).copied().collect();
-    format!("mirrors:\n{}", registries.into_iter().map(mirror).collect::<String>())
+    let registries: BTreeSet<_> = names.iter().flat_map(|name| &name.asked_at).map(|it| quoted(it)).collect();
+    // Every registry has the same settings, so the others refer to the first.
+    let anchor = if registries.len() > 1 { " &site" } else { "" };
+    let mut lines = String::from("mirrors:\n");
+    for (position, registry) in registries.iter().enumerate() {
+        lines += &match position {
+            0 => format!("  {registry}:{anchor}\n    endpoint: [{}]\n{rewrite}", quoted(&access.url)),
+            _ => format!("  {registry}: *site\n"),
+        };
+    }
+    lines
 }
 
 /// `system-default-registry` changes only the registry of RKE2's own images, and never their repository.

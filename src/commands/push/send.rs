@@ -8,9 +8,10 @@ use super::names::TargetName;
 use crate::Result;
 use crate::base::digest::Digest;
 use crate::base::error::ErrorKind;
+use crate::base::event::Reporter;
 use crate::base::parallel;
+use crate::base::text::count;
 use crate::images::image::{Image, Part};
-use crate::io::registry::Destination;
 use crate::model::document::Document;
 use crate::model::oci::media;
 
@@ -18,29 +19,42 @@ use crate::model::oci::media;
 pub(super) type Uploads<'a> = BTreeMap<(Digest, &'a str), Result<u64>>;
 
 /// Each blob goes up once. Other repositories then mount it.
-pub(super) fn upload_blobs<'a>(shipments: &[(&'a TargetName, &Shipment)]) -> Uploads<'a> {
-    let mut needs: BTreeMap<Digest, (&Part, BTreeMap<&str, &Destination>)> = BTreeMap::new();
+pub(super) fn upload_blobs<'a>(report: &Reporter, shipments: &[(&'a TargetName, &Shipment)]) -> Uploads<'a> {
+    if shipments.is_empty() {
+        return Uploads::new();
+    }
+    let mut needs: BTreeMap<Digest, (&Part, BTreeMap<&str, &TargetName>)> = BTreeMap::new();
     for (name, shipment) in shipments {
         for part in parts_of(shipment) {
-            let (_, destinations) = needs.entry(part.digest).or_insert((part, BTreeMap::new()));
-            destinations.insert(&name.destination.name, &name.destination);
+            let (_, names) = needs.entry(part.digest).or_insert((part, BTreeMap::new()));
+            names.entry(&name.destination.name).or_insert(name);
         }
     }
     let mut needs: Vec<_> = needs.into_values().collect();
     needs.sort_by_key(|(part, _)| std::cmp::Reverse(part.size()));
-    let upload = |(part, destinations): &(&Part, BTreeMap<&'a str, &Destination>)| {
-        let (mut results, mut holder) = (Vec::new(), None);
-        for (&name, Destination { repository, .. }) in destinations {
-            let label = format!("{name} {}", part.digest.short(12));
-            let was_sent = part.blob().and_then(|blob| repository.put_blob(&label, blob, holder));
-            if holder.is_none() && was_sent.is_ok() {
-                holder = Some(repository);
-            }
-            results.push(((part.digest, name), was_sent.map(|was_sent| if was_sent { part.size() } else { 0 })));
+    let label = format!("Sending {}", count(shipments.len(), "image"));
+    let overall = report.overall(label, needs.iter().map(|(part, _)| part.size()).sum());
+    let uploads = parallel::map(parallel::TRANSFERS, &needs, |(part, names)| {
+        let uploads = upload_blob(part, names);
+        overall.advance(part.size());
+        uploads
+    });
+    uploads.into_iter().flatten().collect()
+}
+
+/// `names` has one name in each repository that needs the blob.
+fn upload_blob<'a>(part: &Part, names: &BTreeMap<&'a str, &TargetName>) -> Uploads<'a> {
+    let mut uploads = Uploads::new();
+    let mut holder = None;
+    for (&place, name) in names {
+        let repository = &name.destination.repository;
+        let was_sent = part.blob().and_then(|blob| repository.put_blob(&name.source.to_string(), blob, holder));
+        if holder.is_none() && was_sent.is_ok() {
+            holder = Some(repository);
         }
-        results
-    };
-    parallel::map(parallel::TRANSFERS, &needs, upload).into_iter().flatten().collect()
+        uploads.insert((part.digest, place), was_sent.map(|was_sent| if was_sent { part.size() } else { 0 }));
+    }
+    uploads
 }
 
 fn parts_of(shipment: &Shipment) -> impl Iterator<Item = &Part> {

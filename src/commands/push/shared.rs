@@ -51,5 +51,5 @@ fn pull_linux(session: &Session, origin: &ImageName, own_copy: Option<Digest>) -
             selections.push(Selection::new(&source, Some(digest), Form::Original)?);
         }
     }
-    Ok(Selection::pull_all(session, &selections)?.into_iter().flat_map(|named| named.tree.images).collect())
+    Ok(Selection::pull_aside(session, &selections)?.into_iter().flat_map(|named| named.tree.images).collect())
 }

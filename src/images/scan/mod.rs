@@ -21,9 +21,10 @@ use crate::base::event::{Reporter, Task};
 use crate::io::archive::{Format, Frame, Unpacker};
 use crate::io::file_kind::{name_of, peek};
 use crate::io::slices;
+use crate::io::store::Blob;
 
 /// Reading a smaller file is over before a progress bar could be read.
-const WORTH_SHOWING: u64 = 32 << 20;
+pub(crate) const WORTH_SHOWING: u64 = 32 << 20;
 
 /// How much of a file to read.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -81,6 +82,11 @@ impl Scan {
         Self::read(open(report, path)?, depth, keeper)
     }
 
+    /// Reads an archive in the cache, where its file's name would tell nobody what it is.
+    pub fn of_blob(report: &Reporter, name: &str, blob: &Blob, keeper: Option<&Keeper>) -> Result<Self> {
+        Self::read(Tracked::new(report, name, Box::new(blob.open()?), blob.size), Depth::Content, keeper)
+    }
+
     /// Fails only if `file` or `keeper` does. What is wrong with the bytes is part of the result.
     pub fn read(file: impl Read + Send, depth: Depth, keeper: Option<&Keeper>) -> Result<Self> {
         let (head, file) = peek(file)?;
@@ -104,13 +110,18 @@ impl Scan {
 /// Opens a file. The reading of a large one is shown as progress.
 pub(crate) fn open(report: &Reporter, path: &Path) -> io::Result<impl Read + Send + use<>> {
     let (file, size) = slices::open(path)?;
-    let task = (size > WORTH_SHOWING).then(|| report.task(format!("Reading {}", name_of(path)), Some(size)));
-    Ok(Tracked { file, task })
+    Ok(Tracked::new(report, &name_of(path), file, size))
 }
 
 struct Tracked {
     file: Box<dyn Read + Send>,
     task: Option<Task>,
+}
+
+impl Tracked {
+    fn new(report: &Reporter, name: &str, file: Box<dyn Read + Send>, size: u64) -> Self {
+        Self { file, task: (size > WORTH_SHOWING).then(|| report.task(format!("Reading {name}"), Some(size))) }
+    }
 }
 
 impl Read for Tracked {

@@ -14,13 +14,16 @@ use super::range::Edition;
 use super::{Attempt, Fault, Net, Pace, Trust, retry, shown};
 use crate::base::digest::{Digest, Hashing};
 use crate::base::error::{Context, ErrorKind};
-use crate::base::event::Task;
+use crate::base::event::{Reporter, Task};
 use crate::base::files::{self, BUFFER, DOCUMENT_LIMIT};
 use crate::io::store::{Blob, Bucket};
 use crate::{Error, Result};
 
 /// The most that a download of unknown size may bring.
 const SIZE_LIMIT: u64 = 16 << 30;
+
+/// Every image has a config that is smaller than this, and that is there in a moment.
+const WORTH_SHOWING: u64 = 64 << 10;
 
 pub(crate) struct Expected<'a> {
     /// What messages call it.
@@ -106,7 +109,9 @@ impl<'a> Transfer<'a> {
         }
         let answer = self.ask(get)?;
         let had = self.written.size();
-        let task = self.net.report.task(format!("Downloading {}", self.wanted.label), self.total());
+        let is_small = self.wanted.size.is_some_and(|size| size < WORTH_SHOWING);
+        let report = if is_small { &Reporter::new(drop) } else { &self.net.report };
+        let task = report.task(format!("Downloading {}", self.wanted.label), self.total());
         task.advance(had);
         self.receive_all(answer, get, &task)?;
 

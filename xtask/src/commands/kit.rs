@@ -7,7 +7,7 @@ use rke2_build::{Kit, KitOptions, KitRecord, Session};
 
 use super::Outcome;
 use super::check::count;
-use super::transfer::{choice_text, inputs_text};
+use super::transfer::choice_summary;
 use crate::ui::{GOOD, STRONG, Ui, size, table};
 
 const TOOL: &str = "rke2-xtask";
@@ -20,7 +20,7 @@ pub fn run(options: &KitOptions, session: &Session, ui: &Ui) -> Outcome {
 }
 
 fn kit_text(kit: &Kit, options: &KitOptions) -> String {
-    let mut text = choice_text(&kit.record.groups, &kit.record.left_out) + &inputs_text(&kit.inputs);
+    let mut text = choice_summary(&kit.record.groups, &kit.record.left_out, &kit.inputs).whole();
     let _ = writeln!(text, "{STRONG}In {}{STRONG:#}\n{}", kit.folder.display(), table(contents(&kit.record)));
     if !kit.record.has_tool && !options.no_tool {
         text += "The kit holds no rke2-xtask, because it is larger than --split allows.\n";

@@ -1,45 +1,57 @@
 //! `airgap` and `push`.
 
+use std::collections::BTreeSet;
 use std::fmt::Write;
 use std::process::ExitCode;
 
-use rke2_build::{AirgapOptions, Error, Group, InputCount, LeftOut, Packed, PushOptions, PushStatus, Pushed, Session};
+use rke2_build::{
+    AirgapOptions, Error, Group, InputCount, LeftOut, Packed, PushOptions, PushStatus, Pushed, Session, count,
+};
 
 use super::Outcome;
-use super::check::count;
-use crate::ui::{BAD, GOOD, STRONG, Ui, screenful, size, table};
+use crate::ui::{BAD, GOOD, SCREEN, STRONG, Summary, Ui, height, size, table};
+
+/// How many lines the failures of a push may take, though the first is always shown whole.
+const FAILURE_LINES: usize = 12;
 
 pub fn airgap(options: &AirgapOptions, session: &Session, ui: &Ui) -> Outcome {
     let packed = rke2_build::airgap(session, options)?;
-    let text = packed_text(&packed);
-    ui.github.summarise("Airgap archive", &text);
-    ui.summary(&packed, |_| text)
+    ui.recount("Airgap archive", &packed, &packed_summary(&packed), SCREEN)
 }
 
 pub fn push(options: &PushOptions, session: &Session, ui: &Ui) -> Outcome {
     let pushed = rke2_build::push(session, options)?;
-    let text = pushed_text(&pushed);
-    ui.github.summarise("Push", &text);
-    ui.summary(&pushed, |_| text)?;
+    let summary = pushed_summary(&pushed, ui.verbose);
     if pushed.failures.is_empty() {
+        ui.recount("Push", &pushed, &summary, SCREEN)?;
         return Ok(ExitCode::SUCCESS);
     }
-    let failure = Error::new(format!("not everything was pushed\n  {}", screenful(&pushed.failures).join("\n  ")));
-    Err(pushed.hints.iter().fold(failure, Error::hint))
+    let message = failure_text(&pushed.failures, if ui.verbose { usize::MAX } else { FAILURE_LINES });
+    let room = SCREEN.saturating_sub(height(&message) + height(&pushed.hints.join("\n")) + 1);
+    ui.recount("Push", &pushed, &summary, room)?;
+    Err(pushed.hints.iter().fold(Error::new(message), Error::hint))
 }
 
-/// What was taken for a site and what was not, each with its reason.
-pub fn choice_text(groups: &[Group], left_out: &[LeftOut]) -> String {
-    let mut text = String::new();
-    if !groups.is_empty() {
-        let rows = groups.iter().map(|group| [group.name.clone(), group.reason.clone()]);
-        let _ = writeln!(text, "{STRONG}Groups for this site{STRONG:#}\n{}", table(rows));
-    }
-    if !left_out.is_empty() {
-        let rows = left_out.chunk_by(|one, other| one.reason == other.reason).flat_map(left_out_rows);
-        let _ = writeln!(text, "{STRONG}Left out{STRONG:#}\n{}", table(rows));
+fn failure_text(failures: &[String], room: usize) -> String {
+    let mut text = String::from("not everything was pushed");
+    for (shown, failure) in failures.iter().enumerate() {
+        let line = format!("\n  {}", failure.replace('\n', "\n  "));
+        if shown > 0 && height(&text) + height(&line) > room {
+            return format!("{text}\n  and {} more, which --verbose and --json list", failures.len() - shown);
+        }
+        text += &line;
     }
     text
+}
+
+/// What was taken for a site and what was not, each with its reason, and what each input gave.
+pub fn choice_summary(groups: &[Group], left_out: &[LeftOut], inputs: &[InputCount]) -> Summary {
+    let mut summary = Summary::default();
+    summary.list("Groups for this site", &table(groups.iter().map(|group| [group.name.clone(), group.reason.clone()])));
+    let by_reason = left_out.chunk_by(|one, other| one.reason == other.reason);
+    summary.list("Left out", &table(by_reason.flat_map(left_out_rows)));
+    summary.list("Inputs", &table(inputs.iter().map(input_row)));
+    summary
 }
 
 /// Many images with one reason share a row.
@@ -50,75 +62,91 @@ fn left_out_rows(images: &[LeftOut]) -> Vec<[String; 2]> {
     }
 }
 
-/// What each input gave.
-pub fn inputs_text(inputs: &[InputCount]) -> String {
-    if inputs.is_empty() {
-        return String::new();
-    }
-    let rows = inputs.iter().map(|input| {
-        let mut counts = vec![count(input.images, "image")];
-        counts.extend((input.charts > 0).then(|| count(input.charts, "chart")));
-        counts.extend((input.files > 0).then(|| count(input.files, "file")));
-        [input.input.clone(), counts.join(", ")]
-    });
-    format!("{STRONG}Inputs{STRONG:#}\n{}\n", table(rows))
+fn input_row(input: &InputCount) -> [String; 2] {
+    let mut counts = vec![count(input.images, "image")];
+    counts.extend((input.charts > 0).then(|| count(input.charts, "chart")));
+    counts.extend((input.files > 0).then(|| count(input.files, "file")));
+    [input.input.clone(), counts.join(", ")]
 }
 
-fn packed_text(packed: &Packed) -> String {
-    let mut text = choice_text(&packed.groups, &packed.left_out) + &inputs_text(&packed.inputs);
-    let images = packed.images.iter().map(|image| [image.name.clone(), image.platform.clone()]);
+fn packed_summary(packed: &Packed) -> Summary {
+    let mut summary = choice_summary(&packed.groups, &packed.left_out, &packed.inputs);
+    summary.list("Images", &table(packed.images.iter().map(|it| [it.name.clone(), it.platform.clone()])));
     let files = packed.files.iter().map(|file| [file.name.clone(), format!("{:>10}", size(file.size))]);
-    let _ = write!(
-        text,
-        "{GOOD}Packed{GOOD:#}\n{}\n{STRONG}In {}{STRONG:#}\n{}",
-        table(images),
-        packed.folder.display(),
-        table(files)
-    );
+    summary.list(&format!("In {}", packed.folder.display()), &table(files));
     if packed.images.iter().any(|image| image.digest != image.source_digest) {
-        text += "\nUnsigned images that are named by tag are stored with uncompressed layers: their manifest digests change, \
-                 and their image IDs do not.\nUse --keep-digests to keep the original bytes and digests.";
+        summary.ending += "Unsigned images are stored with unpacked layers, so their manifest digests\n\
+                           change and their image IDs do not. --keep-digests keeps the original bytes.\n";
     }
-    text
+
+    let (artifacts, images): (Vec<_>, Vec<_>) = packed.images.iter().partition(|it| it.platform.is_empty());
+    let mut contents = Vec::new();
+    if !images.is_empty() {
+        let names: BTreeSet<_> = images.iter().map(|image| &image.name).collect();
+        let platforms: BTreeSet<_> = images.iter().map(|image| image.platform.as_str()).collect();
+        contents.push(format!("{} for {}", count(names.len(), "image"), Vec::from_iter(platforms).join(", ")));
+    }
+    if !artifacts.is_empty() {
+        let names: BTreeSet<_> = artifacts.iter().map(|artifact| &artifact.name).collect();
+        contents.push(count(names.len(), "artifact"));
+    }
+    let archives: Vec<_> = packed.files.iter().filter(|file| !file.name.ends_with(".sha256")).collect();
+    let place = match archives.as_slice() {
+        [only] => only.name.clone(),
+        _ => count(archives.len(), "file"),
+    };
+    let total = size(archives.iter().map(|file| file.size).sum());
+    let _ = write!(summary.ending, "{GOOD}Packed {}{GOOD:#} into {place}: {total}", contents.join(" and "));
+    summary
 }
 
-fn pushed_text(pushed: &Pushed) -> String {
-    let present = pushed.images.iter().filter(|image| image.status == PushStatus::Present).count();
-    let style = if pushed.failures.is_empty() { GOOD } else { BAD };
-    let mut text = String::new();
-    for image in &pushed.images {
-        let status = match (image.status, pushed.dry_run) {
-            (PushStatus::Present, _) => "present",
-            (PushStatus::Replaced, false) => "replaced",
-            (PushStatus::Replaced, true) => "replace",
-            (_, false) => "pushed",
-            (_, true) => "push",
-        };
-        let _ = writeln!(text, "  {status:8} {}\n           {}", image.name, image.digest);
-        if let Some(before) = &image.changed_from {
-            let _ = writeln!(text, "           changed from {before} in the archive");
-        }
-    }
-    let (changed, failed) = (pushed.images.len() - present, pushed.failures.len());
-    let _ = match pushed.dry_run {
-        true => writeln!(
-            text,
-            "{style}{changed} to push, {present} already there, {failed} would fail{style:#}; nothing was sent"
-        ),
-        false => writeln!(
-            text,
-            "{style}{changed} pushed, {present} already there, {failed} failed{style:#}; {} sent",
-            size(pushed.bytes_sent)
-        ),
+fn pushed_summary(pushed: &Pushed, shows_digests: bool) -> Summary {
+    let mut summary = Summary::default();
+    let titles = match pushed.dry_run {
+        true => ["Already there", "To push", "To replace"],
+        false => ["Already there", "Pushed", "Replaced"],
     };
-    let settings = [
+    for (status, title) in [PushStatus::Present, PushStatus::Pushed, PushStatus::Replaced].into_iter().zip(titles) {
+        let mut rows = String::new();
+        for image in pushed.images.iter().filter(|image| image.status == status) {
+            let _ = writeln!(rows, "  {}", image.name);
+            if shows_digests {
+                let _ = writeln!(rows, "    {}", image.digest);
+                if let Some(before) = &image.changed_from {
+                    let _ = writeln!(rows, "    changed from {before} in the archive");
+                }
+            }
+        }
+        summary.list(title, &rows);
+    }
+    for (title, lines) in [
         ("On each node, in registries.yaml", &pushed.node.registries_yaml),
         ("Or in config.yaml", &pushed.node.config_yaml),
         ("Or, for RKE2's own images, in the servers' config.yaml", &pushed.node.server_yaml),
         ("Nodes also need this in registries.yaml, with your values", &pushed.node.access_yaml),
-    ];
-    for (title, lines) in settings.into_iter().filter(|(_, lines)| !lines.is_empty()) {
-        let _ = write!(text, "\n{STRONG}{title}{STRONG:#}\n{lines}");
+    ] {
+        if !pushed.failures.is_empty() {
+            summary.list(title, lines);
+        } else if !lines.is_empty() {
+            let _ = writeln!(summary.ending, "{STRONG}{title}{STRONG:#}\n{lines}");
+        }
     }
-    text
+    summary.ending += &pushed_answer(pushed);
+    summary
+}
+
+fn pushed_answer(pushed: &Pushed) -> String {
+    let present = pushed.images.iter().filter(|image| image.status == PushStatus::Present).count();
+    let replaced = pushed.images.iter().filter(|image| image.status == PushStatus::Replaced).count();
+    let changed = pushed.images.len() - present;
+    let failed = pushed.failures.len();
+    let style = if failed == 0 { GOOD } else { BAD };
+    let mut text = match pushed.dry_run {
+        true => format!("{style}{changed} to push, {present} already there, {failed} would fail{style:#}; "),
+        false => format!("{style}{changed} pushed, {present} already there, {failed} failed{style:#}; "),
+    };
+    if replaced > 0 {
+        let _ = write!(text, "{} {}, ", count(replaced, "tag"), if pushed.dry_run { "to replace" } else { "replaced" });
+    }
+    text + &if pushed.dry_run { "nothing was sent".into() } else { format!("{} sent", size(pushed.bytes_sent)) }
 }

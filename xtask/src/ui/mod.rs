@@ -1,7 +1,9 @@
 //! Everything that is printed. Data goes to stdout; progress, warnings and errors go to stderr.
 
+mod bars;
 mod github;
 mod progress;
+mod summary;
 mod timings;
 pub mod upgrade;
 
@@ -15,6 +17,7 @@ use serde::Serialize;
 
 pub use github::Github;
 use progress::Progress;
+pub use summary::{SCREEN, Summary, height};
 
 use crate::cli::Global;
 use crate::commands::Outcome;
@@ -60,6 +63,12 @@ impl Ui {
     /// Like [`Self::answer`], for text that only recounts what was done, which `--quiet` drops.
     pub fn summary<T: Serialize>(&self, value: &T, text: impl FnOnce(&T) -> String) -> Outcome {
         if self.quiet && !self.json { Ok(ExitCode::SUCCESS) } else { self.answer(value, text) }
+    }
+
+    /// Like [`Self::summary`], cut to `room` lines unless `--verbose` is given. A job's summary gets all of it.
+    pub fn recount<T: Serialize>(&self, title: &str, value: &T, summary: &Summary, room: usize) -> Outcome {
+        self.github.summarise(title, &summary.whole());
+        self.summary(value, |_| if self.verbose { summary.whole() } else { summary.fitted(room) })
     }
 
     /// Prints to stdout. Styles are dropped unless it is a terminal that wants them.

@@ -1,15 +1,15 @@
 //! Shows events: as bars on a terminal, and as plain lines anywhere else.
 
-use std::collections::HashMap;
+use std::collections::BTreeMap;
 use std::io::{IsTerminal, Write};
 use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
-use indicatif::{MultiProgress, ProgressBar, ProgressStyle};
+use indicatif::{MultiProgress, ProgressBar};
 use rke2_build::Event;
 
 use super::timings::{self, Timing};
-use super::{DOUBTFUL, Github, size};
+use super::{DOUBTFUL, Github, bars, size};
 use crate::cli::Global;
 
 /// How often a plain log says that a long transfer is still moving.
@@ -26,15 +26,27 @@ pub struct Progress {
 
 #[derive(Default)]
 struct Tasks {
-    running: HashMap<u64, Running>,
+    running: BTreeMap<u64, Running>,
+    /// The task that all later ones are steps of.
+    overall: Option<u64>,
     finished: Vec<Timing>,
 }
 
 struct Running {
     label: String,
+    /// It is hidden for a step, and where there is no terminal.
     bar: ProgressBar,
+    bytes_done: u64,
+    is_step: bool,
     began: Instant,
     last_line: Instant,
+}
+
+impl Running {
+    fn new(label: String, bar: Option<ProgressBar>, is_step: bool) -> Self {
+        let bar = bar.unwrap_or_else(ProgressBar::hidden);
+        Self { label, bar, bytes_done: 0, is_step, began: Instant::now(), last_line: Instant::now() }
+    }
 }
 
 impl Progress {
@@ -56,21 +68,34 @@ impl Progress {
         let mut tasks = self.tasks.lock().unwrap_or_else(PoisonError::into_inner);
         match event {
             Event::Started { task, label, bytes } => {
+                let is_step = tasks.overall.is_some();
+                if !is_step || self.verbose {
+                    self.plain_line(&label);
+                }
+                let bar = self.bars.as_ref().filter(|_| !is_step).map(|all| bars::task(all, &label, bytes));
+                tasks.running.insert(task, Running::new(label, bar, is_step));
+                self.update_overall(&mut tasks);
+            }
+            Event::StartedOverall { task, label, bytes } => {
                 self.plain_line(&label);
-                let (bar, now) = (self.bar(&label, bytes), Instant::now());
-                tasks.running.insert(task, Running { label, bar, began: now, last_line: now });
+                let bar = self.bars.as_ref().map(|all| bars::overall(all, &label, bytes));
+                let running = Running::new(label, bar, false);
+                running.bar.set_length(bytes);
+                tasks.running.insert(task, running);
+                tasks.overall = Some(task);
             }
             Event::Advanced { task, bytes } => {
                 let Some(task) = tasks.running.get_mut(&task) else { return };
-                task.bar.inc(bytes);
-                if task.last_line.elapsed() > HEARTBEAT {
-                    task.last_line = Instant::now();
-                    self.plain_line(&format!("{}: {} so far", task.label, size(task.bar.position())));
+                task.bytes_done = task.bytes_done.saturating_add(bytes);
+                if !task.is_step {
+                    self.move_to(task, task.bytes_done);
                 }
+                self.update_overall(&mut tasks);
             }
             Event::Finished { task } => {
                 let Some(Running { label, bar, began, .. }) = tasks.running.remove(&task) else { return };
                 bar.finish_and_clear();
+                tasks.overall.take_if(|overall| *overall == task);
                 tasks.finished.push(Timing { label, start: began - self.began, took: began.elapsed() });
             }
             Event::Warning(text) => {
@@ -100,15 +125,25 @@ impl Progress {
         }
     }
 
-    fn bar(&self, label: &str, bytes: Option<u64>) -> ProgressBar {
-        let Some(bars) = &self.bars else { return ProgressBar::hidden() };
-        let (bar, template) = match bytes {
-            Some(total) => (ProgressBar::new(total), "{spinner} {wide_msg} [{bar:24}] {bytes:>10} of {total_bytes:10}"),
-            None => (ProgressBar::no_length(), "{spinner} {wide_msg} {elapsed:>4}"),
-        };
-        let style = ProgressStyle::with_template(template).unwrap_or_else(|_| ProgressStyle::default_bar());
-        let bar = bars.add(bar.with_style(style.progress_chars("=> ")).with_message(label.to_owned()));
-        bar.enable_steady_tick(Duration::from_millis(120));
-        bar
+    /// The overall bar counts what its running steps have done too, and names the oldest of them.
+    fn update_overall(&self, tasks: &mut Tasks) {
+        let mut steps = tasks.running.values().filter(|task| task.is_step);
+        let under_way: u64 = steps.clone().map(|step| step.bytes_done).sum();
+        let oldest = steps.next().map(|step| step.label.clone());
+        let Some(overall) = tasks.overall.and_then(|task| tasks.running.get_mut(&task)) else { return };
+        if let Some(label) = oldest {
+            bars::show_step(&overall.bar, &label);
+        }
+        self.move_to(overall, overall.bytes_done.saturating_add(under_way));
+    }
+
+    /// A bar never moves back, though a step may start over.
+    fn move_to(&self, task: &mut Running, bytes: u64) {
+        task.bar.set_position(bytes.max(task.bar.position()).min(task.bar.length().unwrap_or(u64::MAX)));
+        if task.last_line.elapsed() > HEARTBEAT {
+            task.last_line = Instant::now();
+            let total = task.bar.length().map_or("so far".into(), |total| format!("of {}", size(total)));
+            self.plain_line(&format!("{}: {} {total}", task.label, size(task.bar.position())));
+        }
     }
 }

@@ -6,6 +6,7 @@ mod findings;
 mod inspect;
 mod verify;
 
+pub use rke2_build::count;
 use rke2_build::{DoctorOptions, Session, VerifyOptions};
 
 use super::Outcome;
@@ -32,8 +33,4 @@ impl Check {
             Self::Doctor(options) => doctor::run(&options, session, ui),
         }
     }
-}
-
-pub fn count(number: usize, noun: &str) -> String {
-    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }
