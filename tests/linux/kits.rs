@@ -4,16 +4,18 @@ use std::process::Command;
 
 use serde_json::json;
 
+use super::node::{IMAGES, SERVER, Site};
+use super::releases::media;
 use crate::checks::fixture::Tar;
 use crate::checks::kits::release::{Release, kit, linux_image};
-use crate::support::{Sandbox, run};
+use crate::support::{Registry, Sandbox, repository, run};
 
 fn read(sandbox: &Sandbox, path: &str) -> String {
     std::fs::read_to_string(sandbox.path(path)).unwrap()
 }
 
 #[test]
-#[ignore = "needs shellcheck"]
+#[ignore = "needs shellcheck and user namespaces"]
 fn one_script_serves_both_architectures_and_the_readme_leads_to_it() {
     let sandbox = Sandbox::new();
     kit(&sandbox, &Release::new().and_linux("arm64").serve(), "cni: calico", "--arch amd64,arm64").succeeds();
@@ -29,6 +31,16 @@ fn one_script_serves_both_architectures_and_the_readme_leads_to_it() {
         let first = rules.lines().find_map(|line| line.strip_prefix(&format!("needs {architecture} ")));
         assert_eq!(first, Some("docker.io/rancher/rke2-runtime:v1.34.2-rke2r1"));
     }
+
+    run(Command::new("cp").arg("-r").arg(sandbox.path("kit")).arg(media().join("both")));
+    let site = Site::new();
+    let node = site.node("node", "dash", SERVER);
+    node.write("/usr/local/bin/uname", "#!/bin/sh\necho aarch64\n");
+    node.run("chmod +x /usr/local/bin/uname");
+    node.unchanged_by("june", "server", 1).says(&["this node is arm64", "--arch arm64"]);
+    node.script("both", "server --stage").succeeds();
+    assert_eq!(node.run(&format!("cat {IMAGES}/* | sha256sum")), node.run("cat /media/both/*arm64/*.zst | sha256sum"));
+
     sandbox.write("kit/install-node.rules", rules.replace("refuse", "#"));
     sandbox.tool("verify kit").fails().says(&["install-node.rules"]);
 }
@@ -51,4 +63,21 @@ fn a_config_that_rancher_wrote_gets_its_installer_and_its_route() {
     assert!(read(&sandbox, "kit/kit.json").contains(&format!("docker.io/rancher/{INSTALLER}")));
     let readme = read(&sandbox, "kit/README.txt");
     assert!(readme.contains("choose v1.34.2+rke2r1 as its Kubernetes version"), "{readme}");
+}
+
+#[test]
+#[ignore = "needs docker-registry"]
+fn the_manuals_plans_bring_their_image_to_the_sites_registry() {
+    let page = std::fs::read_to_string(repository().join("docs/linux-nodes.md")).unwrap();
+    let (sandbox, registry) = (Sandbox::new(), Registry::start());
+    sandbox.write("plans.yaml", page.split_once("```yaml\n").unwrap().1.split_once("```").unwrap().0);
+    sandbox.write("upgrade.tar", Tar::of(&[linux_image("rke2-upgrade:v1.34.2-rke2r1", "amd64")]).bytes());
+    let server = Release::new().serve();
+    kit(&sandbox, &server, SERVER, "").succeeds();
+    let options = "--offline --images plans.yaml --file plans.yaml";
+    kit(&sandbox, &server, SERVER, options).fails().says(&["rancher/rke2-upgrade:v1.34.2-rke2r1"]);
+    kit(&sandbox, &server, SERVER, &format!("{options} --images upgrade.tar")).succeeds();
+    assert_eq!(read(&sandbox, "kit/files/plans.yaml"), read(&sandbox, "plans.yaml"));
+    sandbox.tool(&format!("push kit --to {}", registry.host)).succeeds();
+    assert!(registry.manifest("rancher/rke2-upgrade:v1.34.2-rke2r1").is_some());
 }
