@@ -43,6 +43,7 @@ pub(super) fn of_helm_chart(
         chart: text(&spec["chart"]).to_owned(),
         repository: text(&spec["repo"]).to_owned(),
         version: version(&spec["version"])?,
+        login: login_of(resource, all)?,
         authorities: text(&spec["repoCA"]).to_owned(),
         skips_tls_check: spec["insecureSkipTLSVerify"] == true,
         is_plain_http: spec["plainHTTP"] == true,
@@ -63,6 +64,7 @@ pub(super) fn of_hauler_entry(
         chart: text(&entry["name"]).to_owned(),
         repository: text(&entry["repoURL"]).to_owned(),
         version: version(&entry["version"])?,
+        login: None,
         authorities: match text(&entry["caFile"]) {
             "" => String::new(),
             file => read_text(&resource.folder.join(file))?,
@@ -77,11 +79,11 @@ fn is_config_of(config: &KubernetesObject, chart: &KubernetesObject) -> bool {
     config.kind() == HELM_CHART_CONFIG && chart.kind() == HELM_CHART && chart.refers_to(config, chart.name())
 }
 
-/// Whether `object` is the HelmChart `resource`, or holds values for it. The rendered chart shows what they come to.
+/// Whether `object` is the HelmChart `resource`, or holds values or a login for it. The rendered chart shows what they come to.
 pub(super) fn gives_values(object: &KubernetesObject, resource: &KubernetesObject) -> bool {
-    let secrets = items(&resource.spec()["valuesSecrets"]);
+    let mut secrets = items(&resource.spec()["valuesSecrets"]).iter().chain(resource.spec().get("authSecret"));
     match object.kind() {
-        ("", "Secret") => secrets.iter().any(|secret| resource.refers_to(object, text(&secret["name"]))),
+        ("", "Secret") => secrets.any(|secret| resource.refers_to(object, text(&secret["name"]))),
         kind => kind == HELM_CHART || is_config_of(object, resource),
     }
 }
@@ -102,7 +104,7 @@ fn values_of(resource: &KubernetesObject, all: &[&KubernetesObject]) -> Result<V
     values.extend(spec["values"].is_object().then(|| spec["values"].to_string()));
     for reference in items(&spec["valuesSecrets"]) {
         let name = text(&reference["name"]);
-        let secret = all.iter().find(|other| other.kind() == ("", "Secret") && resource.refers_to(other, name));
+        let secret = secret_named(name, resource, all);
         for key in items(&reference["keys"]).iter().map(text) {
             match secret.map(|secret| secret_value(secret, key)).transpose()?.flatten() {
                 Some(text) => values.push(text),
@@ -116,6 +118,21 @@ fn values_of(resource: &KubernetesObject, all: &[&KubernetesObject]) -> Result<V
         }
     }
     Ok(values)
+}
+
+/// The user and password in the HelmChart's `authSecret`, if that is among `all`.
+fn login_of(resource: &KubernetesObject, all: &[&KubernetesObject]) -> Result<Option<(String, String)>> {
+    let name = resource.spec()["authSecret"]["name"].as_str();
+    let Some(secret) = name.and_then(|name| secret_named(name, resource, all)) else { return Ok(None) };
+    Ok(secret_value(secret, "username")?.zip(secret_value(secret, "password")?))
+}
+
+fn secret_named<'a>(
+    name: &str,
+    resource: &KubernetesObject,
+    all: &[&'a KubernetesObject],
+) -> Option<&'a KubernetesObject> {
+    all.iter().copied().find(|other| other.kind() == ("", "Secret") && resource.refers_to(other, name))
 }
 
 fn secret_value(secret: &KubernetesObject, key: &str) -> Result<Option<String>> {

@@ -22,6 +22,8 @@ pub(super) struct ChartSource {
     pub repository: String,
     /// A version or a range. The default is the newest.
     pub version: String,
+    /// The user and password for `repository`. The default is from `.netrc`.
+    pub login: Option<(String, String)>,
     /// CA certificates, as PEM.
     pub authorities: String,
     pub skips_tls_check: bool,
@@ -36,7 +38,11 @@ impl ChartSource {
         if self.chart.is_empty() {
             bail!("it names no chart");
         } else if self.chart.contains("%{KUBERNETES_API}%") {
-            bail!("only the cluster itself serves its chart"; "put the package in spec.chartContent, as base64");
+            let package = folder.join(self.chart.rsplit('/').next().unwrap_or_default());
+            if !package.is_file() {
+                bail!("only the cluster itself serves its chart"; "put a copy at {}", package.display());
+            }
+            return Chart::at(session, &package);
         } else if !is_remote && path.exists() {
             return Chart::at(session, &path);
         }
@@ -89,23 +95,33 @@ impl ChartSource {
             return Ok(package);
         }
         session.net.require_online(format!("a chart from {}", self.shown()))?;
+        let package =
+            self.download(session, mirrors).context(|| format!("cannot get the chart from {}", self.shown()))?;
+        session.store.set_note(&last_seen, &package.digest);
+        Ok(package)
+    }
+
+    fn download(&self, session: &Session, mirrors: &[Mirror]) -> Result<Blob> {
         let mut helm = Helm::new(session, "pull")?;
         let repository = mirrored(&mut helm, &self.repository, mirrors)?;
-        let chart = mirrored(&mut helm, &self.chart, mirrors)?;
-        helm.option("--repo", &repository);
-        helm.option("--version", &self.version);
+        let mut chart = mirrored(&mut helm, &self.chart, mirrors)?;
         if !self.authorities.is_empty() {
             helm.file("--ca-file", &self.authorities)?;
         }
         if self.skips_tls_check {
             helm.flag("--insecure-skip-tls-verify");
         }
+        if let Ok(url) = Url::parse(&repository)
+            && !chart.contains("://")
+        {
+            let login = self.login.clone().or_else(|| session.net.login_for(&url));
+            chart = format!("{}/{chart}", helm.add_repository(&repository, login.as_ref())?);
+        }
+        helm.option("--version", &self.version);
         if self.is_plain_http {
             helm.flag("--plain-http");
         }
-        let package = helm.write_package(chart).context(|| format!("cannot get the chart from {}", self.shown()))?;
-        session.store.set_note(&last_seen, &package.digest);
-        Ok(package)
+        helm.write_package(chart)
     }
 }
 

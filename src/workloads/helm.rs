@@ -25,11 +25,12 @@ pub(super) struct Installation {
     pub settings: Vec<String>,
 }
 
-/// One run of helm, with a folder for what it reads and writes.
+/// One command of helm, with a folder for what it reads and writes.
 pub(super) struct Helm<'a> {
     session: &'a Session,
     program: PathBuf,
     scratch: TempDir,
+    command: &'static str,
     arguments: Vec<OsString>,
     /// They may hold secrets, so only their owner can read them.
     files: Vec<NamedTempFile>,
@@ -37,13 +38,13 @@ pub(super) struct Helm<'a> {
 }
 
 impl<'a> Helm<'a> {
-    pub fn new(session: &'a Session, command: &str) -> Result<Self> {
+    pub fn new(session: &'a Session, command: &'static str) -> Result<Self> {
         let Some(program) = session.env.programs("helm").into_iter().next() else {
             return Err(Error::new("only helm can tell which images a chart runs, and there is no helm on PATH")
                 .hint("install Helm 3 or 4, or give the output of `helm template` from a machine that has it"));
         };
         let scratch = session.store.scratch()?;
-        Ok(Self { session, program, scratch, arguments: vec![command.into()], files: Vec::new(), secrets: Vec::new() })
+        Ok(Self { session, program, scratch, command, arguments: Vec::new(), files: Vec::new(), secrets: Vec::new() })
     }
 
     pub fn flag(&mut self, flag: impl Into<OsString>) {
@@ -71,11 +72,29 @@ impl<'a> Helm<'a> {
         self.secrets.push(secret.to_owned());
     }
 
+    /// Makes the charts at `url` known to this command alone, and gives the prefix of their names.
+    ///
+    /// The flags so far apply. `pull --repo` would need the password on its command line.
+    pub fn add_repository(&mut self, url: &str, login: Option<&(String, String)>) -> Result<&'static str> {
+        const NAME: &str = "source";
+        self.option("--repository-config", "repositories.yaml");
+        self.option("--repository-cache", "indexes");
+        let mut command = vec!["repo", "add"];
+        let mut input = "";
+        if let Some((user, password)) = login {
+            command.extend(["--username", user, "--password-stdin"]);
+            input = password;
+            self.hide(password);
+        }
+        self.run(&command, &[NAME.into(), url.into()], input)?;
+        Ok(NAME)
+    }
+
     /// Runs a command that writes one chart package.
     pub fn write_package(mut self, chart: impl Into<OsString>) -> Result<Blob> {
         fs_err::create_dir(self.scratch.path().join("out"))?;
         self.option("--destination", "out");
-        self.run(&[chart.into()])?;
+        self.run(&[self.command], &[chart.into()], "")?;
         let written = fs_err::read_dir(self.scratch.path().join("out"))?.next().context(|| "helm wrote no chart")?;
         self.session.store.insert(fs_err::File::open(written?.path())?)
     }
@@ -84,7 +103,8 @@ impl<'a> Helm<'a> {
     pub fn template(session: &Session, package: &Path, how: &Installation, kubernetes: Option<&str>) -> Result<String> {
         let mut helm = Helm::new(session, "template")?;
         helm.flag("--include-crds");
-        helm.option("--namespace", &how.namespace);
+        // helm's own default is that of the user's kubeconfig, which must not reach the kit.
+        helm.option("--namespace", if how.namespace.is_empty() { "default" } else { &how.namespace });
         helm.option("--kube-version", kubernetes.unwrap_or_default());
         if session.settings.offline {
             // A schema may refer to others by URL.
@@ -94,12 +114,13 @@ impl<'a> Helm<'a> {
             helm.file("--values", values)?;
         }
         helm.arguments.extend(how.settings.iter().map(OsString::from));
-        helm.run(&[how.release.clone().into(), package.into()])
+        helm.run(&[helm.command], &[how.release.clone().into(), package.into()], "")
     }
 
-    fn run(&self, operands: &[OsString]) -> Result<String> {
+    fn run(&self, command: &[&str], operands: &[OsString], input: &str) -> Result<String> {
         let shell = shell_in(self.scratch.path())?;
-        let command = shell.cmd(&self.program).args(&self.arguments).arg("--").args(operands).secret();
+        let command =
+            shell.cmd(&self.program).args(command).args(&self.arguments).arg("--").args(operands).stdin(input).secret();
         let output = self.session.env.run(command).context(|| format!("cannot run {}", self.program.display()))?;
         if output.status.success() {
             return Ok(String::from_utf8_lossy(&output.stdout).into_owned());

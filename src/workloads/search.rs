@@ -16,8 +16,8 @@ const CONTAINER_LISTS: [&str; 3] = ["containers", "initContainers", "ephemeralCo
 /// What stands for an image that a webhook puts in later.
 const PLACEHOLDERS: [&str; 2] = ["auto", "placeholder"];
 
-/// The images in prose are examples.
-const PROSE_KEYS: [&str; 3] = ["description", "message", "summary"];
+/// The images in prose are examples, and `up/job:total` in a Prometheus query is a division.
+const PROSE_KEYS: [&str; 4] = ["description", "expr", "message", "summary"];
 
 /// Resources that have another program fetch a chart or manifests, with values that only the cluster knows.
 const FOREIGN_INSTALLERS: [(&str, &str); 7] = [
@@ -167,7 +167,7 @@ impl ImageSearch<'_> {
                 "metadata" => search.annotations(&field["annotations"]),
                 // It repeats the spec, often as bare IDs.
                 "status" if fields.get("kind").is_some() => {}
-                key if PROSE_KEYS.contains(&key) && text(field).contains(' ') => {}
+                key if PROSE_KEYS.contains(&key) && (key == "expr" || text(field).contains(' ')) => {}
                 key if CONTAINER_LISTS.contains(&key) && field.is_array() => {
                     for container in items(field) {
                         search.container(container, pods::system_of(fields));

@@ -6,10 +6,13 @@ use crate::model::name::{DOCKER_HUB, ImageName};
 const TAINT_EFFECTS: [&str; 3] = ["NoSchedule", "PreferNoSchedule", "NoExecute"];
 const COMMON_PORTS: [&str; 5] = ["53", "80", "443", "8080", "8443"];
 const ADDRESS_WORDS: [&str; 8] = ["addr", "address", "backend", "endpoint", "host", "service", "svc", "upstream"];
+const SECRET_WORDS: [&str; 6] = ["password", "passwd", "token", "secret", "apikey", "credentials"];
 
 /// What the key, flag or variable before a value says of it.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum KeyHint {
+    /// Such as `DB_PASSWORD`. Its value must reach neither a registry nor an error.
+    Secret,
     /// Such as `--backend-service`, or a port that an ingress controller forwards.
     Address,
     Nothing,
@@ -27,6 +30,8 @@ impl KeyHint {
             Self::Image
         } else if letters.contains("image") {
             Self::AboutImages
+        } else if SECRET_WORDS.iter().any(|word| letters.ends_with(word)) {
+            Self::Secret
         } else if key.parse::<u16>().is_ok() || ADDRESS_WORDS.iter().any(|word| letters.ends_with(word)) {
             Self::Address
         } else {
@@ -58,7 +63,7 @@ pub(super) fn names_in(text: &str, hint: KeyHint) -> Vec<ImageName> {
 fn name_of(word: &str, hint: KeyHint) -> Option<ImageName> {
     let unwrapped = word.trim_start_matches(['[', '(']).trim_end_matches([']', ')', '}', '\\']);
     let name: ImageName = word.parse().or_else(|_| unwrapped.parse()).ok()?;
-    (!name.is_bare() && is_image(&name, hint)).then_some(name)
+    (hint != KeyHint::Secret && !name.is_bare() && is_image(&name, hint)).then_some(name)
 }
 
 fn is_image(name: &ImageName, hint: KeyHint) -> bool {
@@ -83,7 +88,10 @@ fn is_image(name: &ImageName, hint: KeyHint) -> bool {
         && !name.as_written().starts_with(DOCKER_HUB)
         && is_port
         && (hint == KeyHint::Address || COMMON_PORTS.contains(&tag));
-    !is_label && !is_service && !TAINT_EFFECTS.contains(&tag)
+    // `apps/v1:Deployment`
+    let is_api =
+        name.repository.matches('/').count() <= 1 && ["v1", "v2", "v1alpha1", "v1beta1"].contains(&name.base_name());
+    !is_label && !is_service && !is_api && !TAINT_EFFECTS.contains(&tag)
 }
 
 #[cfg(test)]
@@ -119,6 +127,8 @@ mod tests {
             ("IMAGE_REGISTRY", "depot:5000 depot:5000/team"),
             ("imageDigest", "sha256:0123abcd"),
             ("selector", "kubernetes.io/os:linux a.test/gpu:NoSchedule system:masters"),
+            ("args", "--watch=apps/v1:deployments --token=ab/cd:ef"),
+            ("DB_PASSWORD", "ab/cd:ef"),
             ("5432", "shop/db:5432"),
             ("args", "--backend-service=shop/web:3000 shop/web:8080"),
         ] {

@@ -150,6 +150,41 @@ fn embedded_charts_and_haulers_are_rendered_too() {
 }
 
 #[test]
+#[ignore = "needs helm: run scripts/test"]
+fn a_private_repository_gets_its_login_from_netrc_or_the_charts_secret() {
+    let site = site_with_chart(&["a/web:1"]);
+    helm(&site.sandbox, "package shop --destination repository");
+    helm(&site.sandbox, "repo index repository");
+    let folder = site.sandbox.path("repository");
+    let server = Server::start(move |request| {
+        if request.header("authorization") != format!("Basic {}", BASE64_STANDARD.encode("me:s3cret")) {
+            return Response::new(401, "");
+        }
+        Response::new(200, fs::read(folder.join(request.path[1..].replace("%2B", "+"))).unwrap())
+    });
+    site.sandbox
+        .write("till.yaml", helm_chart(&format!("repo: '{}', chart: shop, authSecret: {{name: login}}", server.url())));
+    let inputs = "--images till.yaml --images images.tar";
+    site.kit(inputs).fails().says(&["cannot get the chart", "401"]);
+    let netrc = site.sandbox.write("netrc", "machine 127.0.0.1 login me password s3cret");
+    site.kit(inputs).env("NETRC", netrc).succeeds();
+    let secret = "apiVersion: v1\nkind: Secret\nmetadata: {name: login}\nstringData: {username: me, password: s3cret}";
+    site.sandbox.write("login.yaml", secret);
+    site.kit(&format!("{inputs} --images login.yaml")).succeeds().never_says(&["s3cret"]);
+}
+
+#[test]
+#[ignore = "needs helm: run scripts/test"]
+fn a_chart_that_the_cluster_serves_is_taken_from_beside_its_resource() {
+    let site = site_with_chart(&["a/web:1"]);
+    let chart = format!("chart: 'https://%{{KUBERNETES_API}}%/static/charts/{PACKAGE}'");
+    site.sandbox.write("till.yaml", helm_chart(&chart));
+    site.kit("--images till.yaml --images images.tar").fails().says(&["put a copy at", PACKAGE]);
+    helm(&site.sandbox, "package shop");
+    assert_eq!(site.kit("--images till.yaml --images images.tar").json()["inputs"][0]["images"], 1);
+}
+
+#[test]
 fn a_missing_helm_is_named() {
     site_with_chart(&[]).kit("--images shop").env("PATH", "").fails().says(&["no helm on PATH", "helm template"]);
 }

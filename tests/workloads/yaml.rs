@@ -63,6 +63,7 @@ spec:
   imageName: a/db:16
   backup: {image: {registry: depot.test, repository: a/backup, tag: 4}}
   description: Try a/prose:1 too
+  expr: up/job:total
   rules: [{pattern: {containers: [{image: "!*:latest"}]}}]
 status: {image: a/status:1}
 ---

@@ -79,7 +79,7 @@ pub struct KitOptions {
     /// Leave this program out of the kit
     #[arg(long)]
     pub no_tool: bool,
-    /// The cosign public key that must have signed everything in --images
+    /// The cosign public key that must have signed every image of --images
     #[arg(long, value_name = "FILE", requires = "images")]
     pub key: Option<PathBuf>,
     /// Leave signatures in their registries, and pack a signed image like any other

@@ -32,7 +32,7 @@ impl ImageSources {
             ImageOrigin {
                 name: name.canonical(),
                 archive: archive.to_owned(),
-                platform: image.platform.as_ref().map(PlatformFacts::label),
+                platform: image.platform.as_ref().filter(|_| !image.is_artifact).map(PlatformFacts::label),
                 source,
                 source_digest: source_digest.map(String::from),
                 digest: named.tree.root.digest.to_string(),

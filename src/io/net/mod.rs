@@ -75,6 +75,11 @@ impl Net {
         Ok(())
     }
 
+    /// The user and password that `.netrc` has for `url`, for another program that is to fetch it.
+    pub fn login_for(&self, url: &Url) -> Option<(String, String)> {
+        self.netrc.login_for(url, &self.report).map(|login| (login.user.clone(), login.password.clone()))
+    }
+
     fn runtime(&self) -> Result<&tokio::runtime::Runtime> {
         self.require_online("the network")?;
         let start = || {
