@@ -127,10 +127,14 @@ fn the_tool_travels_and_the_checks_of_the_readme_need_no_network() {
 }
 
 #[test]
-#[ignore = "needs syft and jq: run scripts/test"]
+#[ignore = "needs docker-registry, syft and jq: run scripts/test"]
 fn the_manuals_loop_scans_every_image() {
     let site = Site::holding(&["a/web:1"]);
-    site.kit("--images images.tar --windows 2022").succeeds();
+    let registry = Registry::start();
+    let pinned = registry.push("a/pinned:1", &TestImage::holding("pinned"));
+    site.sandbox.write("apps.txt", format!("{}@{pinned}", registry.name("a/pinned:1")));
+    site.kit("--images images.tar --images apps.txt --windows 2022").succeeds();
+    drop(registry);
     let page = fs::read_to_string(repository().join("docs/workloads.md")).unwrap();
     let section = page.split_once("## Scanning every image").unwrap().1;
     let script = section.split_once("```sh\n").unwrap().1.split_once("```").unwrap().0;
