@@ -82,6 +82,8 @@ main() {
     # Going back takes nothing from the kit but its release, and must work on a full disk.
     [ "$job" = rollback ] || check_kit
     read_rules
+    [ "$job" = check ] || [ "${release%.sample}" = "$release" ] ||
+        fail "$release is a sample, and not RKE2" "try it with --check, or make a kit from a real release"
     read_node
     [ "$job" = rollback ] || check_node
     case $job in

@@ -20,6 +20,7 @@ mod workloads;
 
 pub use base::error::{Error, Result};
 pub use base::event::Event;
+pub use base::shell::{quoted, quoted_path};
 pub use base::text::count;
 pub use commands::airgap::{AirgapOptions, Packed, airgap};
 pub use commands::apply::{Applied, ApplyOptions, apply};
@@ -28,7 +29,7 @@ pub use commands::cache::{CacheUsage, cache_usage, prune_cache};
 pub use commands::delta::{DeltaOptions, delta};
 pub use commands::diff::{Change, Detail, Differences, diff};
 pub use commands::doctor::{DoctorOptions, doctor};
-pub use commands::init::init_sample;
+pub use commands::init::{init_sample, init_sample_releases};
 pub use commands::inspect::{ArchiveFacts, ImageFacts, Inspection, inspect};
 pub use commands::kit::{Kit, KitOptions, kit};
 pub use commands::lock::lock;

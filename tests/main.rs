@@ -10,6 +10,7 @@ mod linux;
 mod node;
 mod registries;
 mod release;
+mod report;
 mod support;
 mod tidy;
 mod upgrade;

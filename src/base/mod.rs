@@ -11,6 +11,7 @@ pub(crate) mod parallel;
 #[cfg(test)]
 pub(crate) mod property;
 pub(crate) mod secret;
+pub(crate) mod shell;
 pub(crate) mod text;
 pub(crate) mod time;
 pub(crate) mod yaml;

@@ -3,6 +3,7 @@
 pub(crate) mod attachments;
 pub(crate) mod catalog;
 pub(crate) mod choose;
+pub(crate) mod compose;
 pub(crate) mod extracted;
 pub(crate) mod flaws;
 pub(crate) mod frames;

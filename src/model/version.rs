@@ -2,6 +2,9 @@
 
 use std::fmt;
 
+/// How the version of a sample release ends. `install-node.sh` knows it too, and installs no such release.
+pub(crate) const SAMPLE_SUFFIX: &str = ".sample";
+
 /// A semantic version with a `v` before it, such as `v1.34.2` or `v1.34.2+rke2r1`.
 #[derive(Debug, Clone)]
 pub(crate) struct Version(semver::Version);

@@ -142,3 +142,18 @@ fn staging_says_when_a_release_imports_only_at_its_start() {
         assert_eq!(said.contains("too old to import them before a restart"), is_too_old, "{installed}: {said}");
     }
 }
+
+#[test]
+#[ignore = "needs user namespaces"]
+fn a_sample_kit_can_be_checked_but_never_installed() {
+    let sandbox = crate::support::Sandbox::new();
+    sandbox.tool("--offline init --sample-releases demo").succeeds();
+    let kit = sandbox.tool("--offline kit demo/may --site demo/config.yaml --no-tool --compression fast --out");
+    kit.arg(super::releases::media().join("sample")).succeeds();
+    let site = Site::new();
+    let node = site.node("one", "dash", SERVER);
+    node.unchanged_by("sample", "server --check", 0).says(&["can be installed with v1.34.2+rke2r1.sample"]);
+    for job in ["server", "server --stage"] {
+        node.unchanged_by("sample", job, 1).says(&["is a sample, and not RKE2"]);
+    }
+}

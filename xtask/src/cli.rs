@@ -9,7 +9,7 @@ use rke2_build::{
 };
 
 use crate::commands::build::VersionFormat;
-use crate::commands::{cache, check};
+use crate::commands::{cache, check, setup};
 
 /// Builds RKE2's Windows agent, runtime image and airgap archives on Linux, without Docker.
 #[derive(Parser)]
@@ -35,12 +35,8 @@ pub enum Command {
         #[command(flatten)]
         build: BuildOptions,
     },
-    /// Write the sample as a project of its own
-    Init {
-        /// A new or empty folder
-        #[arg(long, value_name = "DIR")]
-        sample: PathBuf,
-    },
+    /// Write the sample as a project to build, or as releases to make kits from
+    Init(setup::InitArgs),
     /// Print a checkout's build as a recipe that --recipe takes
     Recipe,
     /// Put everything that an offline site needs into one checked folder

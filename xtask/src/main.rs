@@ -28,7 +28,7 @@ fn dispatch(command: Command, session: &Session, ui: &Ui) -> Outcome {
         Command::BuildWindows(options) => build::build(&options, session, ui),
         Command::Plan(options) => build::plan(&options, session, ui),
         Command::Version { format, build } => build::version(&build, format, session, ui),
-        Command::Init { sample } => setup::init(&sample, session, ui),
+        Command::Init(arguments) => setup::init(&arguments, session, ui),
         Command::Recipe => inputs::recipe(session, ui),
         Command::Kit(options) => kit::run(&options, session, ui),
         Command::Airgap(options) => transfer::airgap(&options, session, ui),

@@ -5,9 +5,13 @@ use std::fmt::{self, Write};
 use super::{TOOL, linux_steps};
 use crate::folder::records::{KIT_CHECKSUMS as CHECKSUMS, KitRecord};
 use crate::model::artifact::INSTALLER;
+use crate::model::version::SAMPLE_SUFFIX;
 
 pub(super) fn text(kit: &KitRecord) -> String {
     let mut text = format!("RKE2 {} for a site with no internet\n", kit.release);
+    if kit.release.ends_with(SAMPLE_SUFFIX) {
+        text += "\nTHIS KIT IS A SAMPLE. It holds no RKE2, so take it to no real site.\n";
+    }
     for section in [check, linux, windows, charts, registry, contents, absent, unchecked] {
         // Writing to a string cannot fail.
         let _ = section(kit, &mut text);

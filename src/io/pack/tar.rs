@@ -27,9 +27,16 @@ impl Tar {
     }
 
     pub fn file(&mut self, path: &str, content: impl Into<Content>) -> Result<()> {
-        let content = content.into();
+        self.member(path, if crate::model::node::is_exe(path) { 0o755 } else { 0o644 }, content.into())
+    }
+
+    pub fn program(&mut self, path: &str, content: impl Into<Content>) -> Result<()> {
+        self.member(path, 0o755, content.into())
+    }
+
+    fn member(&mut self, path: &str, mode: u32, content: Content) -> Result<()> {
         let size = content.size();
-        self.header(path, EntryType::Regular, if crate::model::node::is_exe(path) { 0o755 } else { 0o644 }, size)?;
+        self.header(path, EntryType::Regular, mode, size)?;
         self.content.append(content);
         self.content.append(vec![0; (size.next_multiple_of(BLOCK) - size) as usize]);
         Ok(())

@@ -12,6 +12,7 @@ mod program;
 mod settings;
 mod sources;
 mod stamps;
+mod standalone;
 mod toolchain;
 mod walk;
 mod workspace;
@@ -24,6 +25,7 @@ pub(crate) use program::{Linking, Program};
 pub(crate) use settings::{unused_c_settings, unused_settings};
 pub(crate) use sources::sources_of;
 pub(crate) use stamps::{missing_stamps, require_stamps};
+pub(crate) use standalone::Standalone;
 pub(crate) use toolchain::Toolchain;
 pub(crate) use workspace::{Workspace, WorkspaceChoice};
 

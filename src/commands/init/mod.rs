@@ -1,6 +1,10 @@
 //! The sample project, carried in the binary.
 
+mod releases;
+
 use std::path::Path;
+
+pub use releases::init_sample_releases;
 
 use crate::Result;
 use crate::base::error::bail;
@@ -8,7 +12,7 @@ use crate::io::git::Git;
 use crate::io::session::Session;
 
 macro_rules! embed {
-    ($($path:literal,)*) => { &[$(($path, include_bytes!(concat!("../../", $path))),)*] };
+    ($($path:literal,)*) => { &[$(($path, include_bytes!(concat!("../../../", $path))),)*] };
 }
 
 const FILES: &[(&str, &[u8])] = embed![
@@ -39,9 +43,7 @@ const COMMIT: [(&str, &str); 3] =
 pub fn init_sample(session: &Session, folder: &Path) -> Result<()> {
     let folder = std::path::absolute(folder)?;
     let mut git = Git::at(session, &folder)?;
-    if folder.exists() && fs_err::read_dir(&folder)?.next().is_some() {
-        bail!("{} is not empty", folder.display(); "name a new or empty folder");
-    }
+    require_empty(&folder)?;
     for (path, bytes) in FILES.iter().chain(&[(".gitignore", b"/dist/\n".as_slice())]) {
         crate::base::files::write_whole(&folder.join(path), bytes)?;
     }
@@ -55,6 +57,13 @@ pub fn init_sample(session: &Session, folder: &Path) -> Result<()> {
     git.text(&["init", "--initial-branch=main"])?;
     git.text(&["add", "--all", "--force"])?;
     git.text(&["commit", "--message=Start from the sample agent"]).map(drop)
+}
+
+fn require_empty(folder: &Path) -> Result<()> {
+    if folder.exists() && fs_err::read_dir(folder)?.next().is_some() {
+        bail!("{} is not empty", folder.display(); "name a new or empty folder");
+    }
+    Ok(())
 }
 
 #[cfg(test)]

@@ -1,0 +1,3 @@
+//! What a newcomer tries first, and what every command prints.
+
+mod sample_releases;
