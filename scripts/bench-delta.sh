@@ -26,13 +26,16 @@ times_smaller() {
     row "$1" "$(megabytes "$2") MB" "$(calc "$part / 1e6" 2) MB" "$(calc "$whole / $part" 1)× smaller"
 }
 
-# Prints the folder of one release's programs, which conda-forge builds.
-kubernetes_programs() {
-    local prefix=$kept/kubernetes-$1
-    [[ -x $prefix/bin/kubelet ]] || "$(conda_program)" create --yes --quiet --no-deps --prefix "$prefix" \
-        --override-channels --channel conda-forge kubernetes-{server,node,client}="$1" >>"$work/log"
+# conda_programs NAME VERSION PACKAGE... prints the folder of one release's programs, which conda-forge builds.
+conda_programs() {
+    local prefix=$kept/$1-$2 version=$2
+    shift 2
+    [[ -d $prefix/bin ]] || "$(conda_program)" create --yes --quiet --no-deps --prefix "$prefix" \
+        --override-channels --channel conda-forge "${@/%/=$version}" >>"$work/log"
     echo "$prefix/bin"
 }
+
+kubernetes_programs() { conda_programs kubernetes "$1" kubernetes-{server,node,client}; }
 
 # pack_release VERSION COPIES GZIP_LEVEL [AIRGAP_OPTION...] makes an archive with an image for each program.
 # Each copy's bytes differ at their end.
@@ -68,6 +71,23 @@ round_trip() {
     rm -r "$made"
 }
 
+# size_and_cost NAME TITLE WHOLE gives the two rows of a round trip.
+size_and_cost() {
+    times_smaller "$2" "$3" "$work/$1.delta"
+    row "Time and memory to make that; to apply it" "" \
+        "$(both_times "make-$1"), $(median "make-$1-memory") MiB; $(both_times "apply-$1"), $(median "apply-$1-memory") MiB" ""
+}
+
+# pack_image NAME FOLDER PROGRAM [AIRGAP_OPTION...] makes an archive of one image, whose layer crane compresses.
+pack_image() {
+    local name=$registry/single/$1:v1
+    tar -C "$2" -cf "$work/layer.tar" "$3"
+    crane append -f "$work/layer.tar" -t "$name" >>"$work/log" 2>&1
+    crane mutate "$name" --set-platform linux/amd64 >>"$work/log" 2>&1
+    echo "$name" >"$work/$1.txt"
+    pack_list "$1" "${@:4}"
+}
+
 bench_patch_release() {
     local run old=$work/1.32.2-1.tar new=$work/1.32.3-1.tar
     pack_release 1.32.2 1 1
@@ -97,9 +117,34 @@ bench_another_go() {
     pack_release 1.34.0 1 1
     pack_release 1.34.3 1 1
     round_trip go "$work"/1.34.{0,3}-1.tar.zst
-    times_smaller "The same programs, 1.34.0 to 1.34.3, from Go 1.24 to Go 1.25" "$work/1.34.3-1.tar.zst" "$work/go.delta"
-    row "Time and memory to make that; to apply it" "" \
-        "$(both_times make-go), $(median make-go-memory) MiB; $(both_times apply-go), $(median apply-go-memory) MiB" ""
+    size_and_cost go "The same programs, 1.34.0 to 1.34.3, from Go 1.24 to Go 1.25" "$work/1.34.3-1.tar.zst"
+}
+
+bench_others_deflate() {
+    local version folder
+    need_from_conda_forge bench cosign
+    (cd "$work" && COSIGN_PASSWORD='' cosign generate-key-pair >>log 2>&1)
+    for version in 1.32.2 1.32.3; do
+        folder=$work/tarball-$version
+        mkdir "$folder"
+        tar -C "$(kubernetes_programs "$version")" -c kubelet | gzip >"$folder/kubelet.tar.gz"
+        (cd "$folder" && sha256sum kubelet.tar.gz >sha256sum.txt)
+        COSIGN_PASSWORD='' rke2-xtask seal "$folder" --sign-key "$work/cosign.key" >>"$work/log" 2>&1
+        pack_image "layer-$version" "$(kubernetes_programs "$version")" kubelet --keep-digests
+    done
+    round_trip tarball "$work"/tarball-1.32.{2,3}
+    size_and_cost tarball "GNU gzip's tarball of kubelet, 1.32.2 to 1.32.3, in a signed folder" "$folder/kubelet.tar.gz"
+    round_trip layer "$work"/layer-1.32.{2,3}.tar.zst
+    size_and_cost layer "The same as a layer that crane compressed, with its digest kept" "$work/layer-1.32.3.tar.zst"
+}
+
+bench_debug_data() {
+    local version
+    for version in 1.42.1 1.42.2; do
+        pack_image "syft-$version" "$(conda_programs syft "$version" syft)" syft
+    done
+    round_trip syft "$work"/syft-1.42.{1,2}.tar.zst
+    size_and_cost syft "syft with its debug data, 1.42.1 to 1.42.2, across a patch release of Go" "$work/syft-1.42.2.tar.zst"
 }
 
 bench_one_line() {
@@ -130,6 +175,8 @@ bench_delta() {
     need_from_debian xdelta3
     bench_patch_release
     bench_another_go
+    bench_others_deflate
+    bench_debug_data
     bench_one_line
     bench_ten_times
 }

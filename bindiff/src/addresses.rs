@@ -47,6 +47,18 @@ impl Addresses {
         }
     }
 
+    /// The last move near an address, and how near: 0 is the address itself, and 4 is nowhere.
+    #[inline]
+    pub fn nearest(&self, address: u32) -> (u32, usize) {
+        for (level, scale) in SCALES.into_iter().enumerate() {
+            let memory = self.tables[slot(level, address >> scale)];
+            if memory.region == address >> scale {
+                return (memory.moved, level);
+            }
+        }
+        (0, SCALES.len())
+    }
+
     /// Codes how far the site's address moved: as the first guess that is right, or else as a number.
     #[inline]
     pub fn code(&mut self, coder: &mut impl Coder, site: &Site, moved: u32) -> u32 {
@@ -57,7 +69,7 @@ impl Addresses {
         let (mut nearest, mut known) = (site.unchanged, SCALES.len() - 1);
         for (level, scale) in SCALES.into_iter().enumerate().rev() {
             let region = site.address >> scale;
-            slots[level] = level << TABLE_BITS | (region.wrapping_mul(0x9e37_79b1) >> (32 - TABLE_BITS)) as usize;
+            slots[level] = slot(level, region);
             let memory = self.tables[slots[level]];
             if memory.region == region {
                 (nearest, known) = (memory.moved, level);
@@ -96,4 +108,8 @@ impl Addresses {
         let nearest = guesses[0];
         nearest.wrapping_add(self.surprises[usize::from(context >> 4 == 0)].signed(coder, moved.wrapping_sub(nearest)))
     }
+}
+
+fn slot(level: usize, region: u32) -> usize {
+    level << TABLE_BITS | (region.wrapping_mul(0x9e37_79b1) >> (32 - TABLE_BITS)) as usize
 }

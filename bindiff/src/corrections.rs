@@ -4,10 +4,20 @@ use std::ops::Range;
 
 use crate::addresses::{Addresses, Site};
 use crate::coder::{Chance, Coder, Numbers};
+use crate::index::word_at;
 use crate::matches::common_prefix;
+use crate::records::Records;
 
 /// Each block of this size says what kind of bytes it holds.
 const BLOCK: usize = 1024;
+
+/// What a target holds, which decides how its addresses are found.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Content {
+    /// Code and aligned tables, or anything else.
+    Program,
+    DebugData,
+}
 
 #[derive(Clone, Copy, PartialEq)]
 enum Kind {
@@ -39,6 +49,8 @@ pub(crate) struct Corrections {
     history: usize,
     in_code: Addresses,
     in_tables: Addresses,
+    /// In debug data, this serves every block that changed.
+    in_records: Option<Records>,
     /// For bytes that no address explains, by the kind of block and whether one came just before.
     has_more: [[Chance; 3]; 4],
     gaps: [Numbers; 3],
@@ -48,12 +60,13 @@ pub(crate) struct Corrections {
 }
 
 impl Corrections {
-    pub fn new() -> Self {
+    pub fn new(content: Content) -> Self {
         Self {
             kinds: [[Chance::EVEN; 4]; 16],
             history: 0,
             in_code: Addresses::new(),
             in_tables: Addresses::new(),
+            in_records: (content == Content::DebugData).then(Records::new),
             has_more: [[Chance::EVEN; 3]; 4],
             gaps: [Numbers::NEW; 3],
             differences: vec![[Chance::EVEN; 256]; 257],
@@ -66,13 +79,19 @@ impl Corrections {
         while start < stretch.old.len() {
             let aligned_end = start + BLOCK - (stretch.base + start) % 4;
             let mut block = start..aligned_end.min(stretch.old.len());
-            let kind = if C::IS_WRITING { kind_of(stretch, &block) } else { Kind::Unchanged };
+            let kind =
+                if C::IS_WRITING { kind_of(stretch, &block, self.in_records.is_some()) } else { Kind::Unchanged };
             let kind = KINDS[coder.symbol(&mut self.kinds[self.history], kind as usize)];
             self.history = (self.history << 2 | kind as usize) & 15;
             match kind {
                 Kind::Code => block.end = self.instructions(coder, stretch, &block),
                 Kind::Table => self.words(coder, stretch, &block),
-                Kind::Unchanged | Kind::Other => {}
+                Kind::Other => {
+                    if let Some(records) = &mut self.in_records {
+                        block.end = records.code(coder, stretch.old, stretch.new, stretch.work, block.clone());
+                    }
+                }
+                Kind::Unchanged => {}
             }
             if kind != Kind::Unchanged {
                 self.other_bytes(coder, stretch, &block, kind);
@@ -139,10 +158,13 @@ impl Corrections {
 }
 
 /// The kind that explains most of a block's changes. Only the writer decides, so this is no part of the format.
-fn kind_of(stretch: &Stretch, block: &Range<usize>) -> Kind {
+fn kind_of(stretch: &Stretch, block: &Range<usize>, is_debug_data: bool) -> Kind {
     let (old, new) = (stretch.old, stretch.new);
     if old[block.clone()] == new[block.clone()] {
         return Kind::Unchanged;
+    }
+    if is_debug_data {
+        return Kind::Other;
     }
     let changed = |range: Range<usize>| old[range.clone()].iter().zip(&new[range]).filter(|(a, b)| a != b).count();
     let all = changed(block.clone());
@@ -201,10 +223,4 @@ fn next_operand(code: &[u8], range: Range<usize>) -> Option<usize> {
             && bytes[5].wrapping_add(16) < 32
     };
     Some(start + bytes.windows(6).position(is_operand)?)
-}
-
-fn word_at(bytes: &[u8], at: usize) -> u32 {
-    let mut word = [0; 4];
-    word.copy_from_slice(&bytes[at..at + 4]);
-    u32::from_le_bytes(word)
 }

@@ -102,3 +102,9 @@ pub(crate) fn long_at(bytes: &[u8], at: usize) -> u64 {
     long.copy_from_slice(&bytes[at..at + 8]);
     u64::from_le_bytes(long)
 }
+
+pub(crate) fn word_at(bytes: &[u8], at: usize) -> u32 {
+    let mut word = [0; 4];
+    word.copy_from_slice(&bytes[at..at + 4]);
+    u32::from_le_bytes(word)
+}

@@ -6,15 +6,15 @@
 use std::io;
 
 use crate::coder::{Chance, Coder, Numbers, Reader, Writer};
-use crate::corrections::{Corrections, Stretch};
+use crate::corrections::{Content, Corrections, Stretch};
 use crate::index::Index;
 use crate::matches::{self, Match};
 
 const LEVEL: i32 = 9;
 
 /// The patch that makes `target` from the indexed base. `target` must be smaller than 2 GiB.
-pub fn diff(index: &Index, target: &[u8]) -> io::Result<Vec<u8>> {
-    let (mut writer, mut places, mut corrections) = (Writer::new(), Places::new(), Corrections::new());
+pub fn diff(index: &Index, target: &[u8], content: Content) -> io::Result<Vec<u8>> {
+    let (mut writer, mut places, mut corrections) = (Writer::new(), Places::new(), Corrections::new(content));
     let (mut fresh, mut work, mut done) = (Vec::new(), Vec::new(), 0);
     for found in matches::find(index, target) {
         places.code(&mut writer, done, Some(found));
@@ -35,13 +35,13 @@ pub fn diff(index: &Index, target: &[u8]) -> io::Result<Vec<u8>> {
 /// The `size` bytes that `patch` makes from `base`.
 ///
 /// Time and memory are bounded by `size`, whatever the patch holds. Not all damage is noticed, so check the result.
-pub fn apply(base: &[u8], patch: &[u8], size: usize) -> io::Result<Vec<u8>> {
+pub fn apply(base: &[u8], patch: &[u8], size: usize, content: Content) -> io::Result<Vec<u8>> {
     let damaged = || io::Error::new(io::ErrorKind::InvalidData, "a patch does not fit its base");
     let (length, rest) = patch.split_first_chunk().ok_or_else(damaged)?;
     let (fresh, code) = rest.split_at_checked(u32::from_le_bytes(*length) as usize).ok_or_else(damaged)?;
     let fresh = zstd::bulk::decompress(fresh, size)?;
 
-    let (mut reader, mut places, mut corrections) = (Reader::new(code), Places::new(), Corrections::new());
+    let (mut reader, mut places, mut corrections) = (Reader::new(code), Places::new(), Corrections::new(content));
     let (mut fresh, mut target) = (fresh.as_slice(), Vec::with_capacity(size));
     while let Some(found) = places.code(&mut reader, target.len(), None) {
         if found.length == 0 || found.end() > size {

@@ -1,9 +1,9 @@
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
 
-use super::{Index, Library, Sketch, apply, diff};
+use super::{Content, Index, Library, Sketch, apply, diff};
 
-fn noise(seed: u64, size: usize) -> Vec<u8> {
+pub(crate) fn noise(seed: u64, size: usize) -> Vec<u8> {
     let mut state = seed;
     let next = || {
         state = state.wrapping_mul(0x5851_f42d_4c95_7f2d).wrapping_add(0x1405_7b7e_f767_814f);
@@ -15,13 +15,13 @@ fn noise(seed: u64, size: usize) -> Vec<u8> {
 fn patch_of(base: &[u8], target: &[u8]) -> Vec<u8> {
     let index = Index::new(base);
     (0..index.parts()).for_each(|part| index.fill(part));
-    diff(&index, target).unwrap()
+    diff(&index, target, Content::Program).unwrap()
 }
 
 /// The size of the patch, which must give the target back.
 fn round_trip(base: &[u8], target: &[u8]) -> usize {
     let patch = patch_of(base, target);
-    assert!(apply(base, &patch, target.len()).unwrap() == target);
+    assert!(apply(base, &patch, target.len(), Content::Program).unwrap() == target);
     patch.len()
 }
 
@@ -56,12 +56,31 @@ fn moved_addresses_cost_less_than_a_bit_each() {
     assert!(size < 4 * functions / 8, "{size}");
 }
 
+#[test]
+fn moved_addresses_in_debug_data_cost_about_a_bit_each() {
+    let records = |moved: u32| {
+        let mut bytes = Vec::new();
+        for &[name, target] in noise(1, 40_000).as_chunks().0 {
+            bytes.extend(noise(name.into(), usize::from(name % 8)).iter().map(|letter| b'a' + letter % 26));
+            bytes.push(0);
+            bytes.extend((0x1_0000 + u32::from(target) * (999 + moved)).to_le_bytes());
+        }
+        bytes
+    };
+    let base = records(0);
+    let index = Index::new(&base);
+    index.fill(0);
+    let patch = diff(&index, &records(1), Content::DebugData).unwrap();
+    assert!(apply(&base, &patch, base.len(), Content::DebugData).unwrap() == records(1));
+    assert!(patch.len() < 20_000 / 8, "{}", patch.len());
+}
+
 /// Deltas that users have stored must keep working, so the models may never change within a format.
 #[test]
 fn a_stored_patch_of_format_1_still_applies() {
     let base = program(600, 0);
     let target = [program(600, 40), edited(&base, &[(7, 900, 3000), (0, 1, 60), (1, 0, 2000)])].concat();
-    assert!(apply(&base, include_bytes!("format-1.patch"), target.len()).unwrap() == target);
+    assert!(apply(&base, include_bytes!("format-1.patch"), target.len(), Content::Program).unwrap() == target);
 }
 
 #[test]
@@ -130,7 +149,7 @@ proptest! {
             patch[at] = byte;
         }
         patch.truncate(kept % (2 * patch.len()));
-        if let Ok(made) = apply(&base, &patch, target.len()) {
+        if let Ok(made) = apply(&base, &patch, target.len(), Content::Program) {
             prop_assert_eq!(made.len(), target.len());
         }
     }

@@ -66,11 +66,6 @@ pub fn apply(session: &Session, options: &ApplyOptions) -> Result<Applied> {
     let mut repacked = Vec::new();
     for (file, original) in files.iter().zip(&index.files) {
         if file.sha256 != original.sha256.hex() {
-            report.warn(format!(
-                "{} has the same content as the original, but other bytes. A checksum or signature that was made for \
-                 the original does not hold for it",
-                file.name
-            ));
             repacked.push(file.name.clone());
         }
     }

@@ -8,6 +8,7 @@ use bytesize::ByteSize;
 use super::index::{Accepts, DeltaIndex, Need};
 use super::pool::{Extent, Pool};
 use super::scan::{Scanner, head_of};
+use super::tree::Tree;
 use super::{APPLY_MEMORY, SCAN_MEMORY};
 use crate::base::digest::Digest;
 use crate::base::error::Context;
@@ -16,7 +17,7 @@ use crate::base::parallel;
 use crate::{Error, Result};
 
 /// How many wrong files an error lists.
-const SHOWN: usize = 10;
+const SHOWN: usize = 3;
 
 pub(super) struct OldFiles<'a> {
     root: &'a Path,
@@ -39,8 +40,8 @@ impl<'a> OldFiles<'a> {
         Ok(old)
     }
 
-    pub fn location(&self, need: &Need) -> PathBuf {
-        if self.index.is_folder { self.root.join(&need.path) } else { self.root.to_owned() }
+    pub fn location(&self, path: &str) -> PathBuf {
+        if self.index.is_folder { self.root.join(path) } else { self.root.to_owned() }
     }
 
     /// The needed chunks, in the order of their numbers. Each is found by its digest.
@@ -49,7 +50,8 @@ impl<'a> OldFiles<'a> {
         let task = report.task("Reading the old files", Some(sources.iter().map(|need| need.size).sum()));
         parallel::try_map(super::workers(APPLY_MEMORY, SCAN_MEMORY), &sources, |need| {
             let sizes: BTreeSet<u64> = need.chunks.iter().map(|(_, size)| *size).collect();
-            let (scanner, location) = (Scanner { pool, task: &task, wanted_sizes: Some(&sizes) }, self.location(need));
+            let (scanner, location) =
+                (Scanner { pool, task: &task, wanted_sizes: Some(&sizes) }, self.location(&need.path));
             let scanned = scanner.old_file(&need.path, &Extent::of_file(&location)?);
             scanned.map(drop).context(|| format!("cannot unpack {}", location.display()))
         })?;
@@ -59,7 +61,7 @@ impl<'a> OldFiles<'a> {
     }
 
     fn fits(&self, need: &Need, reads_all: bool) -> Result<bool> {
-        let location = self.location(need);
+        let location = self.location(&need.path);
         if !location.is_file() {
             return Ok(false);
         }
@@ -79,8 +81,8 @@ impl<'a> OldFiles<'a> {
         }
         let mut error = self.mismatch();
         for need in wrong.iter().take(SHOWN) {
-            let state = if self.location(need).is_file() { "differs" } else { "is missing" };
-            let (location, size) = (self.location(need), ByteSize(need.size));
+            let state = if self.location(&need.path).is_file() { "differs" } else { "is missing" };
+            let (location, size) = (self.location(&need.path), ByteSize(need.size));
             error = error.because(format!("{} {state}: it must be {size}, with {}", location.display(), need.sha256));
         }
         if wrong.len() > SHOWN {
@@ -90,7 +92,21 @@ impl<'a> OldFiles<'a> {
     }
 
     fn mismatch(&self) -> Error {
-        Error::new(format!("{} is not the base of this delta, which needs {}", self.root.display(), self.index.old))
-            .hint("name that base, or make a new delta from the one that this site has")
+        let DeltaIndex { old, new, .. } = self.index;
+        let root = self.root.display();
+        let error = Error::new(format!("{root} is not the base of this delta, which needs {old}"));
+        let Some(version) = Tree::read(self.root).ok().and_then(|tree| tree.side().version) else {
+            return error.hint("name that base, or make a new delta from the one that this site has");
+        };
+        if Some(&version) == old.version.as_ref() {
+            let error = error.because(format!("{root} has {version} too, but with other files"));
+            error.hint("name the copy that was sent, unchanged, or make a new delta from the one that this site has")
+        } else if Some(&version) == new.version.as_ref() {
+            let error = error.because(format!("{root} has {version}, which is what this delta makes"));
+            error.hint("name the earlier release, unless the delta has been applied already")
+        } else {
+            let error = error.because(format!("{root} has {version}"));
+            error.hint(format!("apply the deltas that come before this one, or make a new delta from {version}"))
+        }
     }
 }

@@ -10,10 +10,10 @@ use super::pool::Extent;
 use crate::base::digest::{Digest, Hashing};
 use crate::base::error::{Context, bail};
 use crate::base::files::{BUFFER, read_limited};
+use crate::folder::records::DELTA_FORMAT;
 use crate::{Error, Result};
 
 const MAGIC: &[u8] = b"rke2-xtask delta";
-const FORMAT: u32 = 1;
 const HEADER_SIZE: u64 = MAGIC.len() as u64 + 4;
 const CHECKSUM_SIZE: u64 = 32;
 const TRAILER_SIZE: u64 = 8 + CHECKSUM_SIZE;
@@ -29,10 +29,10 @@ pub(crate) fn is_delta(path: &Path) -> bool {
 pub(super) struct DeltaWriter(BufWriter<Hashing<File>>);
 
 impl DeltaWriter {
-    pub fn create(path: &Path) -> Result<Self> {
+    pub fn create(path: &Path, format: u32) -> Result<Self> {
         let mut writer = BufWriter::with_capacity(BUFFER, Hashing::new(fs_err::File::create(path)?.into_parts().0));
         writer.write_all(MAGIC)?;
-        writer.write_all(&FORMAT.to_le_bytes())?;
+        writer.write_all(&format.to_le_bytes())?;
         Ok(Self(writer))
     }
 
@@ -75,10 +75,11 @@ impl Delta {
             bail!("{} is not a delta", path.display(); "name the file that `rke2-xtask delta` wrote");
         }
         let format = header.last_chunk().filter(|_| whole.size >= HEADER_SIZE).map(|bytes| u32::from_le_bytes(*bytes));
-        if let Some(format) = format.filter(|format| *format != FORMAT) {
+        if let Some(format) = format.filter(|format| !(1..=DELTA_FORMAT).contains(format)) {
             bail!(
-                "{} has format {format}, and this rke2-xtask reads format {FORMAT}", path.display();
-                "use the version of rke2-xtask that made it; if this is that version, the file is damaged"
+                "{} has format {format}, and this rke2-xtask reads up to format {DELTA_FORMAT}", path.display();
+                "use the version of rke2-xtask that made it, or make it again with `delta --format {DELTA_FORMAT}`; if \
+                 this is that version, the file is damaged"
             );
         }
         let damaged = |error: Error| {
@@ -87,6 +88,11 @@ impl Delta {
         };
         let (index, patches) = read_index(&whole).map_err(damaged)?;
         Ok(Self { path: path.to_owned(), size: whole.size, index, patches })
+    }
+
+    pub(super) fn makes_something_else(&self) -> Error {
+        Error::new(format!("{} does not make what it says", self.path.display()))
+            .hint("make the delta again; if that does not help, this machine's disk or memory may be faulty")
     }
 }
 

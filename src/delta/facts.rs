@@ -15,6 +15,8 @@ pub struct WrittenDelta {
     pub file: PathBuf,
     /// For two kits or two builds.
     pub upgrade: Option<Upgrade>,
+    /// Whether it asks less of the far side than it could, because an older tool made the kit OLD.
+    pub is_for_older_tool: bool,
     #[serde(flatten)]
     pub facts: DeltaFacts,
 }
@@ -24,6 +26,8 @@ pub struct WrittenDelta {
 pub struct DeltaFacts {
     /// Of the delta itself, in bytes.
     pub size: u64,
+    /// The format of the delta, which the tool at the site must read.
+    pub delta_format: u32,
     /// The version of rke2-xtask that made it.
     pub made_by: String,
     /// The compression libraries that the far side must have for the same bytes. None if it compresses nothing.
@@ -64,6 +68,7 @@ impl DeltaFacts {
         });
         Self {
             size: delta.size,
+            delta_format: index.format(),
             made_by: index.tool.clone(),
             encoders: index.relies_on_encoders().then(|| index.encoders.clone()),
             old: index.old.to_string(),

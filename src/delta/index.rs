@@ -2,6 +2,8 @@
 
 use std::collections::BTreeSet;
 
+use rke2_bindiff::Content;
+use rke2_bindiff::deflate::{CONTENT_LIMIT, HISTORY, LOOKAHEAD};
 use serde::{Deserialize, Serialize};
 
 use crate::Result;
@@ -29,7 +31,11 @@ pub(crate) struct DeltaIndex {
     pub old: Side,
     pub new: Side,
     pub needs: Vec<Need>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub inflated: Vec<Inflated>,
     pub patches: Vec<Patch>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub deflated: Vec<Deflated>,
     pub pieces: Vec<Piece>,
     pub files: Vec<NewFile>,
     pub folders: Vec<String>,
@@ -49,7 +55,7 @@ pub(crate) struct Need {
     pub size: u64,
     pub sha256: Digest,
     pub accepts: Accepts,
-    /// Each with its size. Chunks are numbered through all the needs, and then through all the patches.
+    /// Each with its size. Chunks are numbered through the needs, `inflated`, the patches and `deflated`.
     pub chunks: Vec<(Digest, u64)>,
 }
 
@@ -60,8 +66,30 @@ pub(crate) enum Accepts {
     SameBytes,
     /// A tar file in any compression, whose first bytes have this digest.
     SameHead(Digest),
-    /// Any archive, because an earlier `apply` may have unpacked its layers.
+    /// Any archive. Only the first release wrote this, because its `apply` unpacked layers.
     AnyArchive,
+}
+
+/// A chunk that is the first `size` bytes of the content of a deflate stream in OLD.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub(crate) struct Inflated {
+    pub spans: Vec<Span>,
+    pub size: u64,
+}
+
+/// A chunk that is a piece of a deflate stream in NEW.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub(crate) struct Deflated {
+    /// Its content, after some of what came before.
+    pub text: Vec<Span>,
+    pub hints: Span,
+    pub size: u64,
+}
+
+impl Deflated {
+    pub(super) fn sources(&self) -> impl Iterator<Item = &Span> {
+        self.text.iter().chain([&self.hints])
+    }
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -71,6 +99,14 @@ pub(crate) struct Patch {
     pub makes: Vec<u64>,
     /// How many bytes each segment makes, and how many it takes in the delta.
     pub segments: Vec<(u64, u64)>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_debug_data: bool,
+}
+
+impl Patch {
+    pub(super) fn content(&self) -> Content {
+        if self.is_debug_data { Content::DebugData } else { Content::Program }
+    }
 }
 
 /// A chunk's number, an offset in that chunk, and a size.
@@ -153,19 +189,38 @@ impl Piece {
         }
     }
 
-    pub(super) fn spans_mut(&mut self) -> &mut [Span] {
+    pub(super) fn spans(&self) -> &[Span] {
         match self {
-            Self::Kept { .. } => &mut [],
+            Self::Kept { .. } => &[],
             Self::Plain(spans) | Self::Packed { spans, .. } => spans,
+        }
+    }
+
+    pub(super) fn spans_mut(&mut self) -> Option<&mut Vec<Span>> {
+        match self {
+            Self::Kept { .. } => None,
+            Self::Plain(spans) | Self::Packed { spans, .. } => Some(spans),
         }
     }
 }
 
 impl DeltaIndex {
+    /// The first format that can say all this, so that as many versions as possible read it.
+    pub fn format(&self) -> u32 {
+        if self.inflated.is_empty() && self.deflated.is_empty() { 1 } else { 2 }
+    }
+
     /// The size of each chunk, by its number.
     pub(super) fn chunk_sizes(&self) -> Vec<u64> {
-        let needed = self.needs.iter().flat_map(|need| &need.chunks).map(|(_, size)| *size);
-        needed.chain(self.patches.iter().flat_map(|patch| patch.makes.iter().copied())).collect()
+        let mut sizes: Vec<u64> = self.needs.iter().flat_map(|need| &need.chunks).map(|(_, size)| *size).collect();
+        sizes.extend(self.inflated.iter().map(|inflated| inflated.size));
+        sizes.extend(self.patches.iter().flat_map(|patch| &patch.makes));
+        sizes.extend(self.deflated.iter().map(|deflated| deflated.size));
+        sizes
+    }
+
+    fn needed_chunks(&self) -> usize {
+        self.needs.iter().map(|need| need.chunks.len()).sum()
     }
 
     /// Whether making the same bytes takes the encoders that made the delta.
@@ -186,6 +241,7 @@ impl DeltaIndex {
             bail!("a chunk or file is past the limit");
         }
         self.check_patches(&sizes, patch_bytes)?;
+        self.check_streams(&sizes)?;
         if !self.pieces.iter().all(|piece| self.is_sound(piece, &sizes)) {
             bail!("a piece is too large, or lies outside its source");
         }
@@ -225,7 +281,7 @@ impl DeltaIndex {
     }
 
     fn check_patches(&self, sizes: &[u64], patch_bytes: u64) -> Result<()> {
-        let mut available: usize = self.needs.iter().map(|need| need.chunks.len()).sum();
+        let mut available = self.needed_chunks() + self.inflated.len();
         for patch in &self.patches {
             let room = |base: &usize| sizes[..available].get(*base).map(|size| size.next_multiple_of(BASE_ALIGNMENT));
             if total(patch.bases.iter().map(|base| room(base).unwrap_or(u64::MAX))) > BASES_LIMIT {
@@ -244,22 +300,39 @@ impl DeltaIndex {
         Ok(())
     }
 
+    fn check_streams(&self, sizes: &[u64]) -> Result<()> {
+        let needed = &sizes[..self.needed_chunks()];
+        if !self.inflated.iter().all(|inflated| are_inside(&inflated.spans, needed)) {
+            bail!("a deflate stream lies outside its source");
+        }
+        for (available, deflated) in (sizes.len() - self.deflated.len()..).zip(&self.deflated) {
+            let is_small = size_of(&deflated.text) <= (HISTORY + CONTENT_LIMIT) as u64
+                && deflated.size.max(deflated.hints.2) <= LOOKAHEAD as u64;
+            if !is_small || !are_inside(deflated.sources(), &sizes[..available]) {
+                bail!("a piece of a deflate stream is too large, or lies outside its source");
+            }
+        }
+        Ok(())
+    }
+
     fn is_sound(&self, piece: &Piece, sizes: &[u64]) -> bool {
-        let is_inside = |&Span(chunk, offset, size): &Span| {
-            sizes.get(chunk).is_some_and(|whole| offset.saturating_add(size) <= *whole)
-        };
         match piece {
             Piece::Kept { need, offset, size } => self
                 .needs
                 .get(*need)
                 .is_some_and(|need| need.accepts == Accepts::SameBytes && offset.saturating_add(*size) <= need.size),
-            Piece::Plain(spans) => spans.iter().all(is_inside),
+            Piece::Plain(spans) => are_inside(spans, sizes),
             Piece::Packed { encoder, spans, size } => {
                 let is_known = matches!(encoder, Encoder::Zstd(1..=19) | Encoder::Gzip(1..=9));
-                is_known && spans.iter().all(is_inside) && size_of(spans) <= PIECE_LIMIT && *size <= 2 * PIECE_LIMIT
+                is_known && are_inside(spans, sizes) && size_of(spans) <= PIECE_LIMIT && *size <= 2 * PIECE_LIMIT
             }
         }
     }
+}
+
+fn are_inside<'a>(spans: impl IntoIterator<Item = &'a Span>, sizes: &[u64]) -> bool {
+    let mut spans = spans.into_iter();
+    spans.all(|&Span(chunk, offset, size)| sizes.get(chunk).is_some_and(|whole| offset.saturating_add(size) <= *whole))
 }
 
 /// Whether a text is fit to print.

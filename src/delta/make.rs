@@ -1,17 +1,20 @@
 //! Making a delta.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::io::Read;
 use std::path::Path;
 
 use super::container::DeltaWriter;
-use super::index::{Accepts, DeltaIndex, Need, Patch, Piece, Span};
+use super::deflate::{FIRST_DEFLATED, Opener};
+use super::index::{Accepts, CHUNK_LIMIT, Deflated, DeltaIndex, Inflated, Method, Need, Piece, Span};
 use super::patches;
 use super::pieces::Joinery;
 use super::pool::{Extent, Pool};
 use super::scan::{ReadFile, Scanned, Scanner, compression_of, head_of};
-use super::split::Sighting;
+use super::sections;
+use super::split::{Blob, Cut, Sighting};
 use super::tree::{Tree, TreeFile};
-use super::{MAKE_MEMORY, SCAN_MEMORY};
+use super::{FarSide, MAKE_MEMORY, SCAN_MEMORY};
 use crate::base::digest::Digest;
 use crate::base::error::{Context, bail};
 use crate::base::event::Reporter;
@@ -26,16 +29,15 @@ use crate::{Error, Result};
 const ALLOWANCE: u64 = 4 << 10;
 
 /// Writes the delta to `out`, and uses the folder of `out` for scratch files.
-///
-/// If it `is_exact`, the delta makes every file byte for byte, and without compressing anything.
-pub(crate) fn make(report: &Reporter, old: &Tree, new: &Tree, out: &Path, is_exact: bool) -> Result<()> {
+pub(crate) fn make(report: &Reporter, old: &Tree, new: &Tree, out: &Path, far_side: FarSide) -> Result<()> {
     let pool = Pool::new(folder_of(out));
     let mut old_inputs = read(&pool, report, old, new)?;
     let new_inputs = old_inputs.split_off(old.files.len());
     let maker = Maker { pool: &pool, report, old, new, old_inputs, new_inputs };
     // Content that is all new may have been compressed harder than patches are.
-    if maker.write(out, !is_exact)? > new.size() + ALLOWANCE && !is_exact {
-        maker.write(out, false)?;
+    let only_copies = FarSide { may_compress: false, may_deflate: false };
+    if maker.write(out, far_side)? > new.size() + ALLOWANCE && far_side != only_copies {
+        maker.write(out, only_copies)?;
     }
     Ok(())
 }
@@ -60,6 +62,7 @@ fn read<'a>(pool: &Pool, report: &Reporter, old: &'a Tree, new: &'a Tree) -> Res
             // The far side would not find the pieces of a file that is cut short, as the first slice of an archive is.
             if scanned.cut.is_short || scanned.damage.is_some() {
                 scanned.cut.sightings.clear();
+                scanned.cut.large_files.clear();
             }
             Some(scanned)
         } else if in_old.contains(&sha256) {
@@ -104,10 +107,20 @@ struct Maker<'a> {
     new_inputs: Vec<ReadFile<'a>>,
 }
 
+/// What opening the deflate streams of NEW gave.
+#[derive(Default)]
+struct Opened {
+    deflated: Vec<Deflated>,
+    /// The chunks that the pieces are made from.
+    used: BTreeSet<usize>,
+    /// The content of compressed sections in OLD, which may serve as bases.
+    inflated: Vec<(Sighting, Inflated)>,
+}
+
 impl Maker<'_> {
     /// Returns the size of the delta.
-    fn write(&self, out: &Path, may_compress: bool) -> Result<u64> {
-        let mut joinery = Joinery::new(self.pool, self.report, &self.old_inputs, may_compress);
+    fn write(&self, out: &Path, far_side: FarSide) -> Result<u64> {
+        let mut joinery = Joinery::new(self.pool, self.report, &self.old_inputs, far_side);
         let vouched = self.new.vouched();
         let mut files = Vec::new();
         for input in &self.new_inputs {
@@ -116,49 +129,86 @@ impl Maker<'_> {
             );
         }
         files.sort_by(|left, right| left.path.cmp(&right.path));
-        let Joinery { mut pieces, sightings, .. } = joinery;
 
-        let (in_old, bases) = self.old_chunks();
-        let mut used = BTreeSet::new();
-        for piece in &mut pieces {
-            used.extend(piece.spans_mut().iter().map(|&Span(chunk, ..)| chunk));
+        let mut in_old = BTreeSet::new();
+        let old_sightings = cuts(&self.old_inputs).flat_map(|cut| &cut.sightings);
+        let mut bases: Vec<&Sighting> = old_sightings.filter(|sighting| in_old.insert(sighting.chunk)).collect();
+        let Opened { deflated, mut used, mut inflated } = self.open(&mut joinery, &in_old, far_side)?;
+        let Joinery { mut pieces, sightings, .. } = joinery;
+        for file in files.iter_mut().filter(|file| file.method == Method::Whole) {
+            if file.pieces.iter().flat_map(|&piece| pieces[piece].spans()).any(|span| span.0 >= FIRST_DEFLATED) {
+                file.method = Method::Patched;
+            }
         }
+        inflated.retain(|(sighting, _)| in_old.insert(sighting.chunk));
+        bases.extend(inflated.iter().map(|(sighting, _)| sighting));
+
         let mut lacking = &used - &in_old;
         let novel: Vec<&Sighting> = sightings.iter().filter(|sighting| lacking.remove(&sighting.chunk)).collect();
-        let mut writer = DeltaWriter::create(out)?;
-        let mut patches = patches::write(self.pool, self.report, &bases, &novel, &mut writer)?;
+        let mut deflated: Vec<_> = (FIRST_DEFLATED..).zip(deflated).filter(|(chunk, _)| used.contains(chunk)).collect();
+        // What lies innermost was opened last, and must be made first.
+        deflated.reverse();
+        let mut writer = DeltaWriter::create(out, if deflated.is_empty() && inflated.is_empty() { 1 } else { 2 })?;
+        let patches = patches::write(self.pool, self.report, &bases, &novel, &mut writer)?;
         used.extend(patches.iter().flat_map(|patch| &patch.bases));
+        inflated.retain(|(sighting, _)| used.contains(&sighting.chunk));
+        used.extend(inflated.iter().flat_map(|(_, inflated)| &inflated.spans).map(|span| span.0));
 
         let (needs, mut order) = self.needs(used, &mut pieces)?;
+        order.extend(inflated.iter().map(|(sighting, _)| sighting.chunk));
         order.extend(novel.iter().map(|sighting| sighting.chunk));
-        renumber(&order, &mut patches, &mut pieces);
-        writer.finish(&DeltaIndex {
+        order.extend(deflated.iter().map(|(chunk, _)| chunk));
+        let mut index = DeltaIndex {
             tool: env!("CARGO_PKG_VERSION").to_owned(),
             encoders: ENCODERS.to_owned(),
             is_folder: self.new.is_folder,
             old: self.old.side(),
             new: self.new.side(),
             needs,
+            inflated: inflated.into_iter().map(|(_, inflated)| inflated).collect(),
             patches,
+            deflated: deflated.into_iter().map(|(_, deflated)| deflated).collect(),
             pieces,
             files,
             folders: self.new.folders.clone(),
-        })
+        };
+        renumber(&order, &mut index);
+        writer.finish(&index)
     }
 
-    /// Every chunk of OLD, and those of them that may serve as bases.
-    fn old_chunks(&self) -> (BTreeSet<usize>, Vec<&Sighting>) {
-        let (mut all, mut bases) = (BTreeSet::new(), Vec::new());
-        for cut in self.old_inputs.iter().flat_map(|input| &input.scanned).map(|scanned| &scanned.cut) {
-            for sighting in &cut.sightings {
-                // The far side may have this archive from an earlier delta, which kept only what is in the layers.
-                let is_lasting = sighting.is_nested || !cut.has_free_layers();
-                if all.insert(sighting.chunk) && is_lasting {
-                    bases.push(sighting);
-                }
+    /// Works from the outside in: gzip files, the layers in those, and the programs in those.
+    fn open(&self, joinery: &mut Joinery, in_old: &BTreeSet<usize>, far_side: FarSide) -> Result<Opened> {
+        let mut opener = Opener::new(self.pool, self.report, in_old, &mut joinery.pieces);
+        let mut inflated = Vec::new();
+        if far_side.may_deflate {
+            let archives: Vec<&Cut> = cuts(&self.new_inputs).collect();
+            opener.open_files(&joinery.gzip_members)?;
+            let in_layers = opener.open_layers(&archives)?;
+            let new_files = archives.iter().flat_map(|cut| &cut.large_files).chain(&in_layers);
+            let count = opener.deflated.len();
+            opener.open_programs(new_files.clone())?;
+            if opener.deflated.len() > count {
+                inflated = self.old_sections(new_files)?;
             }
         }
-        (all, bases)
+        let used = opener.used();
+        joinery.sightings.extend(opener.sightings);
+        Ok(Opened { deflated: opener.deflated, used, inflated })
+    }
+
+    /// The content of the compressed sections of the old programs, apart from those that NEW has unchanged.
+    fn old_sections<'b>(&'b self, new_files: impl Iterator<Item = &'b Blob>) -> Result<Vec<(Sighting, Inflated)>> {
+        let _task = self.report.task("Reading the old debug data", None);
+        let mut seen: BTreeSet<_> = new_files.map(|file| &file.spans).collect();
+        let files = cuts(&self.old_inputs).flat_map(|cut| &cut.large_files).filter(|file| seen.insert(&file.spans));
+        let sections: Vec<_> = files.flat_map(|file| sections::compressed(self.pool, file)).collect();
+        let mut inflated = parallel::try_map(parallel::cores(), &sections, |section| {
+            let content = sections::inflate(self.pool.reader(&section.spans));
+            let Span(chunk, _, size) = self.pool.add(content.take(section.content_size.min(CHUNK_LIMIT)))?;
+            Ok((Sighting::new(chunk, &section.name), Inflated { spans: section.spans.clone(), size }))
+        })?;
+        inflated.retain(|(_, inflated)| inflated.size > 0);
+        Ok(inflated)
     }
 
     /// The old files that hold the `used` chunks or a kept piece, and those chunks in the order of their numbers.
@@ -179,8 +229,6 @@ impl Maker<'_> {
                 continue;
             } else if !kept.is_empty() || !cut.is_tar {
                 Accepts::SameBytes
-            } else if cut.has_free_layers() {
-                Accepts::AnyArchive
             } else {
                 Accepts::SameHead(head_of(&Extent::of_file(&input.file.location)?)?)
             };
@@ -200,11 +248,18 @@ impl Maker<'_> {
     }
 }
 
-/// Replaces the pool's number of each chunk with its place in `order`.
-fn renumber(order: &[usize], patches: &mut [Patch], pieces: &mut [Piece]) {
+fn cuts<'a>(inputs: &'a [ReadFile]) -> impl Iterator<Item = &'a Cut> {
+    inputs.iter().flat_map(|input| &input.scanned).map(|scanned| &scanned.cut)
+}
+
+/// Replaces the number of each chunk with its place in `order`.
+fn renumber(order: &[usize], index: &mut DeltaIndex) {
     let numbers: BTreeMap<usize, usize> = order.iter().copied().zip(0..).collect();
-    let in_pieces = pieces.iter_mut().flat_map(Piece::spans_mut).map(|Span(chunk, ..)| chunk);
-    for chunk in in_pieces.chain(patches.iter_mut().flat_map(|patch| &mut patch.bases)) {
+    let in_pieces = index.pieces.iter_mut().filter_map(Piece::spans_mut).flatten();
+    let in_inflated = index.inflated.iter_mut().flat_map(|inflated| &mut inflated.spans);
+    let in_deflated = index.deflated.iter_mut().flat_map(|it| it.text.iter_mut().chain([&mut it.hints]));
+    let in_spans = in_pieces.chain(in_inflated).chain(in_deflated).map(|Span(chunk, ..)| chunk);
+    for chunk in in_spans.chain(index.patches.iter_mut().flat_map(|patch| &mut patch.bases)) {
         *chunk = numbers[chunk];
     }
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::io::Read;
 
-use rke2_bindiff::{Index, Library, Sketch};
+use rke2_bindiff::{Content, Index, Library, Sketch};
 
 use super::MAKE_MEMORY;
 use super::container::DeltaWriter;
@@ -49,7 +49,9 @@ pub(super) fn write(
     let task = report.task("Finding differences", Some(extents[old.len()..].iter().map(|extent| extent.size).sum()));
     let (mut patches, mut first) = (Vec::new(), old.len());
     while first < all.len() {
-        let group = first..group_end(&extents, first);
+        let is_debug_data = all[first].is_debug_data;
+        let mut group = first..group_end(&extents, first);
+        group.end = group.clone().find(|&place| all[place].is_debug_data != is_debug_data).unwrap_or(group.end);
         let mut hints = Vec::new();
         for place in group.clone() {
             let candidates = namesakes.get(&without_version(&all[place].name)).into_iter().flatten();
@@ -58,15 +60,17 @@ pub(super) fn write(
         let bases = library.bases(&sketches[group.clone()].iter().collect::<Vec<_>>(), first, &hints, BASES_LIMIT);
         let base = load_bases(&bases.iter().map(|&place| extents[place].clone()).collect::<Vec<_>>())?;
         let target: Vec<Span> = group.clone().map(|place| Span(all[place].chunk, 0, extents[place].size)).collect();
-        let segments = write_segments(pool, &base, &target, writer, &task)?;
-        let names: Vec<&str> = bases.iter().take(4).map(|&place| all[place].name.as_str()).collect();
-        let taken: u64 = segments.iter().map(|(_, taken)| taken).sum();
-        report.detail(format!("{:?} and {} more: {taken} bytes, from {names:?}", all[first].name, group.len() - 1));
-        patches.push(Patch {
+        let mut patch = Patch {
             bases: bases.iter().map(|&place| all[place].chunk).collect(),
             makes: extents[group.clone()].iter().map(|extent| extent.size).collect(),
-            segments,
-        });
+            segments: Vec::new(),
+            is_debug_data,
+        };
+        patch.segments = write_segments(pool, &base, &target, patch.content(), writer, &task)?;
+        let names: Vec<&str> = bases.iter().take(4).map(|&place| all[place].name.as_str()).collect();
+        let taken: u64 = patch.segments.iter().map(|(_, taken)| taken).sum();
+        report.detail(format!("{:?} and {} more: {taken} bytes, from {names:?}", all[first].name, group.len() - 1));
+        patches.push(patch);
         first = group.end;
     }
     Ok(patches)
@@ -113,6 +117,7 @@ fn write_segments(
     pool: &Pool,
     base: &[u8],
     target: &[Span],
+    content: Content,
     writer: &mut DeltaWriter,
     task: &Task,
 ) -> Result<Vec<(u64, u64)>> {
@@ -125,7 +130,7 @@ fn write_segments(
     let segments: Vec<Vec<Span>> = (0..size.div_ceil(step)).map(|number| slice(target, number * step, step)).collect();
     // The base, its index and the finished segments take the rest.
     let patches = parallel::try_map(workers(MAKE_MEMORY / 2, SEGMENT_MEMORY), &segments, |segment| {
-        let patch = rke2_bindiff::diff(&index, &pool.reader(segment).bytes()?)?;
+        let patch = rke2_bindiff::diff(&index, &pool.reader(segment).bytes()?, content)?;
         task.advance(size_of(segment));
         Ok(patch)
     })?;

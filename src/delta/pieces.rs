@@ -3,13 +3,11 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use super::MAKE_MEMORY;
 use super::index::{Method, NewFile, PIECE_LIMIT, Piece, Span, slice};
-use super::layers::unpack_layers;
 use super::pool::{Extent, Pool};
-use super::scan::{ReadFile, Scanned, Scanner};
-use super::split::{Sighting, Splitter};
-use super::workers;
+use super::scan::{ReadFile, Scanned};
+use super::split::{Blob, Sighting, Splitter};
+use super::{FarSide, MAKE_MEMORY, workers};
 use crate::Result;
 use crate::base::digest::Digest;
 use crate::base::event::Reporter;
@@ -26,8 +24,9 @@ const WORTH_KEEPING: u64 = 4 << 10;
 pub(super) struct Joinery<'a> {
     pool: &'a Pool,
     report: &'a Reporter,
-    /// Whether the far side may be asked to compress anything.
-    may_compress: bool,
+    far_side: FarSide,
+    /// The old files that an earlier delta may have given the far side in other bytes.
+    repackable: HashMap<Digest, &'a Scanned>,
     /// Old files and their frames, by the digest of their bytes.
     kept: HashMap<Digest, Piece>,
     /// The frames that an encoder of ours was seen to give.
@@ -35,22 +34,38 @@ pub(super) struct Joinery<'a> {
     numbers: BTreeMap<Piece, usize>,
     pub pieces: Vec<Piece>,
     pub sightings: Vec<Sighting>,
+    /// The gzip members among the plain pieces, each with its content.
+    pub gzip_members: Vec<(Blob, Vec<Span>)>,
 }
 
 impl<'a> Joinery<'a> {
-    pub fn new(pool: &'a Pool, report: &'a Reporter, old: &[ReadFile], may_compress: bool) -> Self {
+    pub fn new(pool: &'a Pool, report: &'a Reporter, old: &'a [ReadFile], far_side: FarSide) -> Self {
         let mut kept = HashMap::new();
+        let mut repackable = HashMap::new();
         for (need, input) in old.iter().enumerate() {
             kept.entry(input.sha256).or_insert(Piece::Kept { need, offset: 0, size: input.file.size });
             for (digest, frame) in input.frames.iter().filter(|(_, frame)| frame.size >= WORTH_KEEPING) {
                 kept.entry(*digest).or_insert(Piece::Kept { need, offset: frame.offset, size: frame.size });
             }
+            if let Some(scanned) = input.scanned.as_ref().filter(|scanned| scanned.may_be_repacked()) {
+                repackable.insert(input.sha256, scanned);
+            }
         }
-        let (reproduced, numbers, pieces, sightings) = Default::default();
-        Self { pool, report, may_compress, kept, reproduced, numbers, pieces, sightings }
+        Self {
+            pool,
+            report,
+            far_side,
+            repackable,
+            kept,
+            reproduced: HashMap::new(),
+            numbers: BTreeMap::new(),
+            pieces: Vec::new(),
+            sightings: Vec::new(),
+            gzip_members: Vec::new(),
+        }
     }
 
-    /// Plans one file. It is made byte for byte if that costs nothing, or if `vouched` has its digest.
+    /// Plans one file. It is made byte for byte if that costs little, or if `vouched` has its digest.
     pub fn add(&mut self, input: &ReadFile, vouched: &BTreeSet<Digest>) -> Result<NewFile> {
         let mut file = NewFile {
             path: input.file.path.clone(),
@@ -64,10 +79,15 @@ impl<'a> Joinery<'a> {
         };
         // A blob of an OCI layout is named after its digest, and so must keep its bytes too.
         let is_vouched = vouched.contains(&input.sha256) || file.path.contains(&input.sha256.hex());
-        let may_repack = self.may_compress && !is_vouched;
-        let pieces = match &input.scanned {
-            None => self.kept.get(&input.sha256).filter(|_| file.size > 0).cloned().into_iter().collect(),
-            Some(scanned) => self.changed(&mut file, input, scanned, may_repack && scanned.cut.is_tar)?,
+        let may_repack = self.far_side.may_compress && !is_vouched;
+        let pieces = match (&input.scanned, self.repackable.get(&input.sha256)) {
+            (Some(scanned), _) => self.changed(&mut file, input, scanned, may_repack)?,
+            (None, Some(old)) if may_repack => {
+                file.method = Method::Repacked;
+                file.content = Digest::of_stream(self.pool.reader(&old.cut.spans))?.0;
+                vec![Piece::Plain(old.cut.spans.clone())]
+            }
+            (None, _) => self.kept.get(&input.sha256).filter(|_| file.size > 0).cloned().into_iter().collect(),
         };
         for piece in pieces {
             let next = self.pieces.len();
@@ -88,47 +108,43 @@ impl<'a> Joinery<'a> {
         may_repack: bool,
     ) -> Result<Vec<Piece>> {
         let bytes = Extent::of_file(&input.file.location)?;
-        if may_repack
-            && scanned.cut.has_free_layers()
-            && let Some(plain) = unpack_layers(self.pool, &bytes)?
-        {
-            let task = self.report.task(format!("Reading the layers of {}", file.path), Some(plain.size));
-            let scanned = Scanner { pool: self.pool, task: &task, wanted_sizes: None }.new_file(&file.path, &plain)?;
-            (file.method, file.content) = (Method::Repacked, scanned.content.unwrap_or(file.content));
-            self.sightings.extend(scanned.cut.sightings);
-            return Ok(vec![Piece::Plain(scanned.cut.spans)]);
-        }
         self.sightings.extend(scanned.cut.sightings.iter().cloned());
         let content = &scanned.cut.spans;
         if scanned.compression == Format::Plain {
             file.method = Method::Patched;
             return Ok(vec![Piece::Plain(content.clone())]);
         }
-        let is_ours = self.may_compress && self.reproduce(input, &bytes, content)?;
-        if !is_ours && may_repack {
+        let is_ours = self.far_side.may_compress && self.reproduce(input, &bytes, content)?;
+        if !is_ours && may_repack && scanned.may_be_repacked() {
             file.method = Method::Repacked;
             return Ok(vec![Piece::Plain(content.clone())]);
         }
         file.method = if is_ours { Method::Patched } else { Method::Whole };
         if input.frames.is_empty() {
-            return Ok(vec![self.whole(&file.path, &bytes)?]);
+            return Ok(vec![Piece::Plain(self.whole(&file.path, &bytes)?.spans)]);
         }
         let mut pieces = Vec::new();
         for (digest, frame) in &input.frames {
             pieces.push(match (self.kept.get(digest), self.reproduced.get(digest)) {
                 (Some(kept), _) => kept.clone(),
                 (None, Some(&encoder)) => Piece::Packed { encoder, spans: inside(frame, content), size: frame.size },
-                (None, None) => self.whole(&file.path, &bytes.part(frame.offset, frame.size))?,
+                (None, None) => {
+                    let blob = self.whole(&file.path, &bytes.part(frame.offset, frame.size))?;
+                    if scanned.compression == Format::Gzip {
+                        self.gzip_members.push((blob.clone(), inside(frame, content)));
+                    }
+                    Piece::Plain(blob.spans)
+                }
             });
         }
         Ok(pieces)
     }
 
-    fn whole(&mut self, name: &str, bytes: &Extent) -> Result<Piece> {
+    fn whole(&mut self, name: &str, bytes: &Extent) -> Result<Blob> {
         let label = format!("compressed bytes of {name}");
         let cut = Splitter::new(self.pool, None).split_opaque(&label, &mut bytes.reader(), bytes.size)?;
         self.sightings.extend(cut.sightings);
-        Ok(Piece::Plain(cut.spans))
+        Ok(Blob { name: name.to_owned(), spans: cut.spans })
     }
 
     /// Whether one of our encoders gives every frame that OLD lacks. Only compressing them again can tell.
@@ -151,9 +167,9 @@ impl<'a> Joinery<'a> {
             _ => Codec::Gzip,
         };
         let size = unknown.iter().map(|(_, frame)| frame.content_size).sum();
+        let task = self.report.task(format!("Checking that {} can be packed again", input.file.path), Some(size));
         for level in [Compression::Default, Compression::Fast, Compression::Best] {
             let (encoder, has_failed) = (level.setting(codec), AtomicBool::new(false));
-            let task = self.report.task(format!("Checking that {} can be packed again", input.file.path), Some(size));
             parallel::try_map(workers(MAKE_MEMORY, packing_memory(encoder)), &unknown, |(_, frame)| {
                 if !has_failed.load(Relaxed) {
                     let packed = encoder.compress(&self.pool.reader(&inside(frame, content)).bytes()?)?;

@@ -3,22 +3,22 @@
 use std::collections::BTreeMap;
 use std::fs::File;
 use std::io::Write;
-use std::os::unix::fs::{FileExt, OpenOptionsExt};
+use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 
 use bytesize::ByteSize;
 
 use super::base::OldFiles;
+use super::chunks::{Unpacking, extents_of};
 use super::container::Delta;
-use super::index::{Method, NewFile, Patch, Piece, SEGMENT_LIMIT, Span, size_of, slice, total};
-use super::patches::load_bases;
+use super::index::{Method, NewFile, Piece, Span, size_of, slice, total};
 use super::pieces::packing_memory;
 use super::pool::{Extent, Joined, Pool};
 use super::scan::content_of;
 use super::{APPLY_MEMORY, SCAN_MEMORY, workers};
 use crate::base::digest::Digest;
 use crate::base::error::{Context, bail};
-use crate::base::event::{Reporter, Task};
+use crate::base::event::Reporter;
 use crate::base::files;
 use crate::base::parallel;
 use crate::io::archive::Format;
@@ -48,17 +48,21 @@ impl Rebuild<'_> {
         let old = OldFiles::check(self.old, index, self.report)?;
         self.check_room()?;
         let pool = Pool::new(self.folder);
-        let mut chunks = old.chunks(&pool, self.report)?;
-        self.apply_patches(&pool, &mut chunks)?;
-        let packed = self.pack(&pool, &chunks)?;
+        let chunks =
+            Unpacking { report: self.report, delta: self.delta }.all_chunks(&pool, old.chunks(&pool, self.report)?)?;
+        let originals = self.originals(&old)?;
+        let packed = self.pack(&pool, &chunks, &originals)?;
 
         for folder in &index.folders {
             fs_err::create_dir_all(self.folder.join(folder))?;
         }
         let task = self.report.task("Writing and verifying", Some(total(index.files.iter().map(|file| file.size))));
         parallel::try_map(workers(APPLY_MEMORY, SCAN_MEMORY), &index.files, |file| {
-            let parts = self.parts(file, &old, &chunks, &packed)?;
-            let path = self.write(file, parts).context(|| format!("cannot write {}", file.path))?;
+            let written = match originals.get(&file.path) {
+                Some(original) => self.write(file, vec![Extent::of_file(original)?], Format::Plain),
+                None => self.write(file, self.parts(file, &old, &chunks, &packed)?, self.still_to_apply(file)),
+            };
+            let path = written.context(|| format!("cannot write {}", file.path))?;
             self.verify(file, &path).inspect(|_| task.advance(file.size))
         })
     }
@@ -81,53 +85,31 @@ impl Rebuild<'_> {
         Ok(())
     }
 
-    fn apply_patches(&self, pool: &Pool, chunks: &mut Vec<Extent>) -> Result<()> {
-        let patches = &self.delta.index.patches;
-        let size = total(patches.iter().flat_map(|patch| patch.makes.iter().copied()));
-        let (task, file) = (self.report.task("Applying differences", Some(size)), pool.scratch_file()?);
-        file.set_len(size)?;
-        let (mut unmade, mut unread) = (Extent::of_open(file)?, self.delta.patches.clone());
-        let mut made = 0;
-        for patch in patches {
-            let mut segments = Vec::new();
-            for &(makes, takes) in &patch.segments {
-                segments.push((unread.split_off(takes), made, makes));
-                made += makes;
+    /// The repacked files that OLD has with their own bytes, which are better than any that could be made.
+    fn originals(&self, old: &OldFiles) -> Result<BTreeMap<String, PathBuf>> {
+        let mut originals = BTreeMap::new();
+        for file in self.delta.index.files.iter().filter(|file| file.method == Method::Repacked) {
+            let path = old.location(&file.path);
+            let may_be_same = path.metadata().is_ok_and(|found| found.is_file() && found.len() == file.size)
+                && self.compression_of(file) == file.compression;
+            if may_be_same && Digest::of_stream(fs_err::File::open(&path)?)?.0 == file.sha256 {
+                originals.insert(file.path.clone(), path);
             }
-            self.apply_patch(patch, chunks, &segments, &unmade.file, &task)?;
-            chunks.extend(patch.makes.iter().map(|&size| unmade.split_off(size)));
         }
-        Ok(())
-    }
-
-    /// Each segment is its bytes in the delta, and the offset and size of what it makes in `file`.
-    fn apply_patch(
-        &self,
-        patch: &Patch,
-        chunks: &[Extent],
-        segments: &[(Extent, u64, u64)],
-        file: &File,
-        task: &Task,
-    ) -> Result<()> {
-        let base = load_bases(&patch.bases.iter().map(|&chunk| chunks[chunk].clone()).collect::<Vec<_>>())?;
-        parallel::try_map(
-            workers(APPLY_MEMORY - base.len() as u64, 3 * SEGMENT_LIMIT),
-            segments,
-            |(bytes, offset, size)| {
-                let made = rke2_bindiff::apply(&base, &bytes.bytes()?, *size as usize);
-                file.write_all_at(&made.map_err(|error| self.damaged().because(error))?, *offset)?;
-                task.advance(*size);
-                Ok(())
-            },
-        )?;
-        Ok(())
+        Ok(originals)
     }
 
     /// Compresses each piece once, however many files have it.
-    fn pack(&self, pool: &Pool, chunks: &[Extent]) -> Result<BTreeMap<Packing, Extent>> {
+    fn pack(
+        &self,
+        pool: &Pool,
+        chunks: &[Extent],
+        originals: &BTreeMap<String, PathBuf>,
+    ) -> Result<BTreeMap<Packing, Extent>> {
         let index = &self.delta.index;
         let mut jobs: Vec<Packing> = index.pieces.iter().filter_map(packing_of).collect();
-        jobs.extend(index.files.iter().filter_map(|file| self.repacking(file)).flatten());
+        let to_make = index.files.iter().filter(|file| !originals.contains_key(&file.path));
+        jobs.extend(to_make.filter_map(|file| self.repacking(file)).flatten());
         // Largest first, so that the cores finish together.
         jobs.sort_by_key(|(_, spans, _)| std::cmp::Reverse(size_of(spans)));
         let Some(memory) = jobs.iter().map(|(encoder, ..)| packing_memory(*encoder)).max() else {
@@ -176,7 +158,7 @@ impl Rebuild<'_> {
             match piece {
                 Piece::Kept { need, offset, size } => {
                     if !opened.contains_key(need) {
-                        opened.insert(need, Extent::of_file(&old.location(&index.needs[*need]))?);
+                        opened.insert(need, Extent::of_file(&old.location(&index.needs[*need].path))?);
                     }
                     parts.push(opened[need].part(*offset, *size));
                 }
@@ -187,18 +169,26 @@ impl Rebuild<'_> {
         Ok(parts)
     }
 
-    fn write(&self, file: &NewFile, parts: Vec<Extent>) -> Result<PathBuf> {
+    /// The compression that the parts of a file lack. bzip2 and lz4 are not joined from pieces.
+    fn still_to_apply(&self, file: &NewFile) -> Format {
+        match (file.method, self.compression_of(file)) {
+            (Method::Repacked, format @ (Format::Bzip2 | Format::Lz4)) => format,
+            _ => Format::Plain,
+        }
+    }
+
+    fn write(&self, file: &NewFile, parts: Vec<Extent>, compression: Format) -> Result<PathBuf> {
         let (path, parts) = (self.folder.join(&file.path), Joined::new(parts));
         fs_err::create_dir_all(files::folder_of(&path))?;
         let mode = if file.is_executable { 0o777 } else { 0o666 };
         let mut out = File::options().write(true).create_new(true).mode(mode).open(&path)?;
-        match (file.method, self.compression_of(file)) {
-            (Method::Repacked, Format::Bzip2) => {
+        match compression {
+            Format::Bzip2 => {
                 let mut encoder = bzip2::write::BzEncoder::new(&mut out, bzip2::Compression::default());
                 files::copy(parts, &mut encoder)?;
                 encoder.finish()?;
             }
-            (Method::Repacked, Format::Lz4) => {
+            Format::Lz4 => {
                 let mut encoder = lz4_flex::frame::FrameEncoder::new(&mut out);
                 files::copy(parts, &mut encoder)?;
                 encoder.finish().map_err(std::io::Error::from)?.flush()?;
@@ -215,18 +205,16 @@ impl Rebuild<'_> {
         let (digest, size) = Digest::of_stream(written.reader())?;
         if digest != file.sha256 {
             if Digest::of_stream(content_of(&written)?)?.0 != file.content {
-                return Err(self.damaged().because(format!("{} does not have the checksum that it should", file.path)));
+                return Err(self
+                    .delta
+                    .makes_something_else()
+                    .because(format!("{} does not have the checksum that it should", file.path)));
             }
             if file.method != Method::Repacked && !self.may_recompress {
                 return Err(self.other_bytes());
             }
         }
         Ok(OutputFile { name: file.path.clone(), size, sha256: digest.hex() })
-    }
-
-    fn damaged(&self) -> Error {
-        Error::new(format!("{} does not make what it says", self.delta.path.display()))
-            .hint("make the delta again; if that does not help, this machine's disk or memory may be faulty")
     }
 
     fn other_bytes(&self) -> Error {
@@ -242,8 +230,4 @@ impl Rebuild<'_> {
 fn packing_of(piece: &Piece) -> Option<Packing> {
     let Piece::Packed { encoder, spans, size } = piece else { return None };
     Some((*encoder, spans.clone(), Some(*size)))
-}
-
-fn extents_of(spans: &[Span], chunks: &[Extent]) -> Vec<Extent> {
-    spans.iter().map(|&Span(chunk, offset, size)| chunks[chunk].part(offset, size)).collect()
 }

@@ -26,6 +26,14 @@ pub(super) struct Scanned {
     pub damage: Option<io::Error>,
 }
 
+impl Scanned {
+    /// Whether it is a whole tar file, in a compression of which only our own bytes can be made again.
+    pub fn may_be_repacked(&self) -> bool {
+        let is_whole = self.cut.is_tar && !self.cut.is_short && self.damage.is_none();
+        is_whole && !matches!(self.compression, Format::Plain | Format::Gzip)
+    }
+}
+
 /// A file of OLD or NEW, after reading.
 pub(super) struct ReadFile<'a> {
     pub file: &'a TreeFile,
@@ -46,8 +54,11 @@ impl Scanner<'_> {
     /// Also cuts what is inside compressed layers, which can then serve as a base.
     pub fn old_file(&self, name: &str, file: &Extent) -> Result<Scanned> {
         let mut scanned = self.scan(name, file, false)?;
-        let inner = Splitter::new(self.pool, self.wanted_sizes).split_layers(&scanned.cut)?;
-        scanned.cut.sightings.extend(inner);
+        for (format, member) in &scanned.cut.compressed_members {
+            let layer = Splitter::new(self.pool, self.wanted_sizes).split_layer(*format, member)?;
+            scanned.cut.sightings.extend(layer.sightings);
+            scanned.cut.large_files.extend(layer.large_files);
+        }
         Ok(scanned)
     }
 

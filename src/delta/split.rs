@@ -6,7 +6,7 @@
 use std::collections::BTreeSet;
 use std::io::{self, Read};
 
-use super::index::{CHUNK_LIMIT, Span};
+use super::index::{CHUNK_LIMIT, Span, size_of};
 use super::pool::Pool;
 use crate::Result;
 use crate::io::archive::Format;
@@ -26,8 +26,26 @@ pub(super) struct Sighting {
     pub chunk: usize,
     /// Its path, or for a run that of the first member.
     pub name: String,
-    /// Whether it lies inside a member that is a tar file too, such as a layer.
-    pub is_nested: bool,
+    pub is_debug_data: bool,
+}
+
+impl Sighting {
+    pub fn new(chunk: usize, name: &str) -> Self {
+        Self { chunk, name: name.to_owned(), is_debug_data: false }
+    }
+}
+
+/// A file that is stored as whole chunks.
+#[derive(Clone)]
+pub(super) struct Blob {
+    pub name: String,
+    pub spans: Vec<Span>,
+}
+
+impl Blob {
+    pub fn size(&self) -> u64 {
+        size_of(&self.spans)
+    }
 }
 
 /// What cutting a stream gave.
@@ -39,16 +57,10 @@ pub(super) struct Cut {
     pub is_tar: bool,
     /// Whether the tar file ends too early.
     pub is_short: bool,
-    has_docker_list: bool,
-    has_oci_index: bool,
-    compressed_members: Vec<(Format, Vec<Span>)>,
-}
-
-impl Cut {
-    /// Whether it is a docker archive with compressed layers, and no manifest holds those to their digests.
-    pub fn has_free_layers(&self) -> bool {
-        self.has_docker_list && !self.has_oci_index && !self.compressed_members.is_empty()
-    }
+    /// Whether it has a list of images.
+    pub is_archive: bool,
+    pub compressed_members: Vec<(Format, Blob)>,
+    pub large_files: Vec<Blob>,
 }
 
 pub(super) struct Splitter<'a> {
@@ -80,27 +92,25 @@ impl<'a> Splitter<'a> {
         if self.cut.is_tar {
             self.tar(stream, false)?;
         } else {
-            self.large(name, stream, size, false)?;
+            self.large(name, stream, size)?;
         }
         Ok(self.cut)
     }
 
     /// Cuts bytes without looking into them.
     pub fn split_opaque(mut self, name: &str, stream: &mut dyn Read, size: u64) -> Result<Cut> {
-        self.large(name, stream, Some(size), false)?;
+        self.large(name, &mut stream.take(size), Some(size))?;
         Ok(self.cut)
     }
 
-    /// The chunks inside the compressed layers of `outer`.
-    pub fn split_layers(mut self, outer: &Cut) -> Result<Vec<Sighting>> {
-        for (format, spans) in &outer.compressed_members {
-            let mut layer = Unpacker::new(self.pool.reader(spans), *format)?;
-            let head = take(&mut layer, BLOCK)?;
-            if header_of(&head).is_some() {
-                self.tar(&mut head.as_slice().chain(layer), true)?;
-            }
+    /// Cuts the content of a compressed member, if that is a tar file.
+    pub fn split_layer(mut self, format: Format, member: &Blob) -> Result<Cut> {
+        let mut layer = Unpacker::new(self.pool.reader(&member.spans), format)?;
+        let head = take(&mut layer, BLOCK)?;
+        if header_of(&head).is_some() {
+            self.tar(&mut head.as_slice().chain(layer), true)?;
         }
-        Ok(self.cut.sightings)
+        Ok(self.cut)
     }
 
     fn tar(&mut self, stream: &mut dyn Read, is_nested: bool) -> Result<()> {
@@ -109,26 +119,25 @@ impl<'a> Splitter<'a> {
             let block = take(stream, BLOCK)?;
             let Some((name, size)) = header_of(&block) else {
                 // Layers often lack the end mark, but an image archive without it was cut.
-                let is_archive = !is_nested && (self.cut.has_docker_list || self.cut.has_oci_index);
-                self.cut.is_short |= is_archive && (block.len() as u64) < BLOCK;
-                self.gather(&mut run, &block, is_nested)?;
+                self.cut.is_short |= self.cut.is_archive && !is_nested && (block.len() as u64) < BLOCK;
+                self.gather(&mut run, &block)?;
                 break;
             };
             if run.name.is_empty() {
                 run.name.clone_from(&name);
             }
-            self.gather(&mut run, &block, is_nested)?;
+            self.gather(&mut run, &block)?;
             let mut data = stream.take(size);
             self.member(&mut run, &name, &mut data, size, is_nested)?;
             self.cut.is_short |= data.limit() > 0 && !is_nested;
-            self.gather(&mut run, &take(stream, size.wrapping_neg() % BLOCK)?, is_nested)?;
+            self.gather(&mut run, &take(stream, size.wrapping_neg() % BLOCK)?)?;
         }
         loop {
             let rest = take(stream, LARGE)?;
             if rest.is_empty() {
-                return self.store(&mut run, is_nested);
+                return self.store(&mut run);
             }
-            self.gather(&mut run, &rest, is_nested)?;
+            self.gather(&mut run, &rest)?;
         }
     }
 
@@ -141,10 +150,9 @@ impl<'a> Splitter<'a> {
         is_nested: bool,
     ) -> Result<()> {
         if is_nested {
-            return self.file(run, name, data, size, true);
+            return self.file(run, name, data, size);
         }
-        self.cut.has_docker_list |= name == "manifest.json";
-        self.cut.has_oci_index |= name == "index.json";
+        self.cut.is_archive |= name == "manifest.json" || name == "index.json";
         let head = take(data, BLOCK)?;
         let data = &mut head.as_slice().chain(data);
         if header_of(&head).is_some() {
@@ -152,40 +160,42 @@ impl<'a> Splitter<'a> {
         }
         let format = Format::of_content(&head);
         if format == Format::Plain {
-            return self.file(run, name, data, size, false);
+            return self.file(run, name, data, size);
         }
         // A compressed layer is always stored, so that its content can be cut later.
-        let (first, wanted_sizes) = (self.cut.spans.len(), self.wanted_sizes.take());
-        self.large(name, data, Some(size), false)?;
+        let wanted_sizes = self.wanted_sizes.take();
+        self.large(name, data, Some(size))?;
         self.wanted_sizes = wanted_sizes;
-        self.cut.compressed_members.push((format, self.cut.spans[first..].to_vec()));
+        self.cut.compressed_members.extend(self.cut.large_files.pop().map(|member| (format, member)));
         Ok(())
     }
 
-    fn file(&mut self, run: &mut Gathering, name: &str, data: &mut dyn Read, size: u64, is_nested: bool) -> Result<()> {
+    fn file(&mut self, run: &mut Gathering, name: &str, data: &mut dyn Read, size: u64) -> Result<()> {
         if size < LARGE {
-            return self.gather(run, &take(data, size)?, is_nested);
+            return self.gather(run, &take(data, size)?);
         }
-        self.large(name, data, Some(size), is_nested)
+        self.large(name, data, Some(size))
     }
 
-    fn large(&mut self, name: &str, data: &mut dyn Read, size: Option<u64>, is_nested: bool) -> Result<()> {
+    fn large(&mut self, name: &str, data: &mut dyn Read, size: Option<u64>) -> Result<()> {
         let whole = size.filter(|size| *size <= CHUNK_LIMIT);
         if whole.zip(self.wanted_sizes).is_some_and(|(size, wanted)| !wanted.contains(&size)) {
             crate::base::files::copy(data, &mut io::sink())?;
             return Ok(());
         }
+        let first = self.cut.spans.len();
         loop {
             let span @ Span(chunk, _, size) = self.pool.add(data.take(whole.unwrap_or(PART)))?;
             if size == 0 {
+                self.cut.large_files.push(Blob { name: name.to_owned(), spans: self.cut.spans[first..].to_vec() });
                 return Ok(());
             }
             self.cut.spans.push(span);
-            self.cut.sightings.push(Sighting { chunk, name: name.to_owned(), is_nested });
+            self.cut.sightings.push(Sighting::new(chunk, name));
         }
     }
 
-    fn gather(&mut self, run: &mut Gathering, bytes: &[u8], is_nested: bool) -> Result<()> {
+    fn gather(&mut self, run: &mut Gathering, bytes: &[u8]) -> Result<()> {
         if bytes.is_empty() {
             return Ok(());
         }
@@ -198,10 +208,10 @@ impl<'a> Splitter<'a> {
             }
         }
         run.bytes.extend_from_slice(bytes);
-        if run.bytes.len() >= RUN { self.store(run, is_nested) } else { Ok(()) }
+        if run.bytes.len() >= RUN { self.store(run) } else { Ok(()) }
     }
 
-    fn store(&mut self, run: &mut Gathering, is_nested: bool) -> Result<()> {
+    fn store(&mut self, run: &mut Gathering) -> Result<()> {
         let Gathering { name, bytes, waiting } = std::mem::take(run);
         if bytes.is_empty() {
             return Ok(());
@@ -210,7 +220,7 @@ impl<'a> Splitter<'a> {
         for span in waiting {
             self.cut.spans[span].0 = chunk;
         }
-        self.cut.sightings.push(Sighting { chunk, name: format!("{name} and what follows"), is_nested });
+        self.cut.sightings.push(Sighting::new(chunk, &format!("{name} and what follows")));
         Ok(())
     }
 }

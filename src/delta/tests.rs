@@ -4,7 +4,7 @@ use proptest::prelude::*;
 use serde_json::Value;
 
 use super::container::DeltaWriter;
-use super::{Delta, Rebuild, Tree, make};
+use super::{Delta, FarSide, Rebuild, Tree, make};
 use crate::Result;
 use crate::base::digest::Digest;
 use crate::base::event::Reporter;
@@ -24,7 +24,7 @@ type Shape = (Vec<(u8, usize)>, u8, u8);
 
 fn shapes() -> impl Strategy<Value = Vec<Shape>> {
     let size = prop_oneof![4 => 0..2000usize, 1 => 262_000..263_000usize];
-    prop::collection::vec((prop::collection::vec((0..4u8, size), 0..4), 0..3u8, 0..3u8), 0..4)
+    prop::collection::vec((prop::collection::vec((0..4u8, size), 0..4), 0..3u8, 0..4u8), 0..4)
 }
 
 fn write_tree(folder: &Path, shapes: &[Shape]) -> Tree {
@@ -40,7 +40,7 @@ fn write_tree(folder: &Path, shapes: &[Shape]) -> Tree {
             members = vec![bytes];
         }
         let mut bytes = members.concat();
-        if let Some(encoder) = [Encoder::Zstd(6), Encoder::Gzip(3)].get(usize::from(*packing)) {
+        if let Some(encoder) = [Encoder::Zstd(6), Encoder::Gzip(3), Encoder::Gzip(0)].get(usize::from(*packing)) {
             bytes = bytes.chunks(100_000).flat_map(|piece| encoder.compress(piece).unwrap()).collect();
         }
         fs_err::write(folder.join(format!("sub/{number}")), bytes).unwrap();
@@ -54,7 +54,8 @@ fn digests(tree: &Tree) -> Vec<String> {
 
 fn make_in(folder: &Path, old: &[Shape], new: &[Shape], is_exact: bool) -> (PathBuf, Tree) {
     let (old, new) = (write_tree(&folder.join("old"), old), write_tree(&folder.join("new"), new));
-    make(&Reporter::new(drop), &old, &new, &folder.join("delta"), is_exact).unwrap();
+    let far_side = FarSide { may_compress: !is_exact, may_deflate: true };
+    make(&Reporter::new(drop), &old, &new, &folder.join("delta"), far_side).unwrap();
     (folder.join("delta"), new)
 }
 
@@ -98,9 +99,10 @@ proptest! {
         flip: Option<(usize, u8)>,
     ) {
         let folder = tempfile::tempdir().unwrap();
-        let shapes = |size| vec![(vec![(1, size), (2, 900)], 2, 0), (vec![(3, 700)], 0, 2), (vec![(0, size)], 1, 1)];
+        let shapes = |size| vec![(vec![(1, size), (2, 900)], 2, 0), (vec![(3, 700)], 0, 3), (vec![(0, size)], 1, 1), (vec![(2, size)], 1, 2)];
         let (path, new) = make_in(folder.path(), &shapes(1000), &shapes(1100), false);
         let delta = Delta::open(&path).unwrap();
+        prop_assert_eq!(delta.index.format(), 2);
         let (mut index, mut patches) = (serde_json::to_value(&delta.index).unwrap(), delta.patches.bytes().unwrap());
         if let Some((at, byte)) = flip {
             let at = at % patches.len();
@@ -111,7 +113,7 @@ proptest! {
             *found.swap_remove(place % found.len()) = number.into();
         }
         let Ok(index) = serde_json::from_value(index) else { return Ok(()) };
-        let mut writer = DeltaWriter::create(&path).unwrap();
+        let mut writer = DeltaWriter::create(&path, delta.index.format()).unwrap();
         writer.add_segment(&patches).unwrap();
         writer.finish(&index).unwrap();
         if let Ok(made) = apply_in(folder.path(), &path) {

@@ -11,11 +11,14 @@ use crate::base::checksums::{Checksums, Line};
 use crate::base::error::{Context, bail};
 use crate::base::files::{decode_text, pretty_json, read_limited};
 use crate::io::output::{Output, OutputFile, Owned, Staged};
+use crate::io::pack::ENCODERS;
 pub(crate) use crate::model::artifact::KIT_RECORD;
 
 pub(crate) const KIT_CHECKSUMS: &str = "sha256sum.txt";
 pub(crate) const KIT_README: &str = "README.txt";
 pub(crate) const KIT_FORMAT: u32 = 1;
+/// The latest format of deltas, which a kit records for the tool that its site will have.
+pub(crate) const DELTA_FORMAT: u32 = 2;
 
 /// Records and checksum files grow with the number of files, far beyond what people write by hand.
 const RECORD_LIMIT: u64 = 64 << 20;
@@ -40,9 +43,32 @@ pub struct KitRecord {
     #[serde(flatten)]
     pub details: KitDetails,
     pub has_tool: bool,
+    #[serde(default)]
+    pub deltas: DeltaSupport,
     pub is_signed: bool,
     /// What `kit` wrote. The checksum file also lists what people have added.
     pub files: Vec<OutputFile>,
+}
+
+/// The deltas that the tool which made a kit can apply.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct DeltaSupport {
+    pub format: u32,
+    /// Its compression libraries.
+    pub encoders: String,
+}
+
+impl DeltaSupport {
+    pub(crate) fn of_this_tool() -> Self {
+        Self { format: DELTA_FORMAT, encoders: ENCODERS.to_owned() }
+    }
+}
+
+/// That of the first release, whose kits do not say.
+impl Default for DeltaSupport {
+    fn default() -> Self {
+        Self { format: 1, encoders: "zstd-sys 2.2.1+zstd.1.6.0, zlib-rs 0.6.10".to_owned() }
+    }
 }
 
 /// A group of images that was taken.

@@ -1,14 +1,7 @@
 //! Lone archives: ours, and those of others.
 
-use serde_json::Value;
-
-use super::{PROGRAM, docker_archive, patched, read, release, size, their_zstd};
-use crate::support::{Containerd, Registry, Sandbox, TestImage, crane, decompressed, gzip, noise, run};
-
-fn ids(sandbox: &Sandbox, archive: &str) -> Vec<(Value, Value)> {
-    let shown = sandbox.tool(&format!("inspect {archive}")).json();
-    shown["images"].as_array().unwrap().iter().map(|image| (image["names"].clone(), image["id"].clone())).collect()
-}
+use super::{PROGRAM, docker_archive, gnu_gzip, patched, read, release, size, their_zstd};
+use crate::support::{Containerd, Registry, Sandbox, TestImage, crane, decompressed, noise, run};
 
 #[test]
 fn another_compression_gives_the_same_content_and_can_be_the_next_base() {
@@ -16,7 +9,7 @@ fn another_compression_gives_the_same_content_and_can_be_the_next_base() {
     for number in 0..3 {
         sandbox.write(&format!("{number}.tar.zst"), their_zstd(&docker_archive(&release(number), <[u8]>::to_vec)));
     }
-    sandbox.tool("delta 0.tar.zst 1.tar.zst --out first").succeeds().says(&["someone else's compression", "--exact"]);
+    sandbox.tool("delta 0.tar.zst 1.tar.zst --out first").succeeds().says(&["These are repacked", "--exact"]);
     sandbox.tool("delta 1.tar.zst 2.tar.zst --out second").succeeds();
     assert!(size(&sandbox, "first") < 3000 && size(&sandbox, "second") < 3000);
 
@@ -34,17 +27,17 @@ fn another_compression_gives_the_same_content_and_can_be_the_next_base() {
 }
 
 #[test]
-fn compressed_layers_that_no_digest_holds_travel_as_differences() {
+fn compressed_layers_travel_as_differences_and_keep_their_bytes() {
     let sandbox = Sandbox::new();
     for number in 0..3 {
-        sandbox.write(&format!("{number}.tar"), docker_archive(&release(number), gzip));
+        sandbox.write(&format!("{number}.tar"), docker_archive(&release(number), |layer| gnu_gzip(layer, 6)));
     }
-    sandbox.tool("delta 0.tar 1.tar --out first").succeeds().says(&["same IDs"]);
+    sandbox.tool("delta 0.tar 1.tar --out first").succeeds().never_says(&["repacked"]);
     sandbox.tool("delta 1.tar 2.tar --out second").succeeds();
     assert!(size(&sandbox, "first") < 3000 && size(&sandbox, "second") < 3000);
     sandbox.tool("apply 0.tar first --out far1.tar").succeeds();
     sandbox.tool("apply far1.tar second --out far2.tar").succeeds();
-    assert_eq!(ids(&sandbox, "far2.tar"), ids(&sandbox, "2.tar"));
+    assert!(read(&sandbox, "far2.tar") == read(&sandbox, "2.tar"));
     sandbox.tool("apply 0.tar second --out wrong.tar").fails().says(&["not the base", "1.tar"]);
 }
 
@@ -97,7 +90,7 @@ fn archives_of_airgap_and_of_crane_meet_in_any_order() {
     for (old, new, limit) in [
         ("crane1.tar", "ours2.tar.gz", 5000),
         ("pinned1.tar.zst", "ours2.tar.gz", 5000),
-        ("pinned1.tar.zst", "pinned2.tar.zst", PROGRAM + 70_000),
+        ("pinned1.tar.zst", "pinned2.tar.zst", 5000),
     ] {
         sandbox.tool(&format!("delta {old} {new} --out d")).succeeds().never_says(&["warning"]);
         assert!(size(&sandbox, "d") < limit, "{old} to {new}: {}", size(&sandbox, "d"));
@@ -108,7 +101,7 @@ fn archives_of_airgap_and_of_crane_meet_in_any_order() {
     sandbox.tool("delta ours1.tar.gz crane2.tar --out d").succeeds();
     assert!(size(&sandbox, "d") < 5000);
     sandbox.tool("apply ours1.tar.gz d --out made.tar").succeeds();
-    assert_eq!(ids(&sandbox, "made.tar"), ids(&sandbox, "crane2.tar"));
+    assert!(read(&sandbox, "made.tar") == read(&sandbox, "crane2.tar"));
     run(crane().args(["validate", "--tarball"]).arg(sandbox.path("made.tar")));
     assert!(Containerd::start().import(&sandbox.path("made.tar")).contains(&registry.name("app:2")));
 }

@@ -2,9 +2,13 @@
 
 use std::process::Command;
 
-use super::{ARCHIVE, PROGRAM, docker_archive, read, release, size, their_zstd, tree, two_builds};
+use serde_json::{Value, json};
+
+use super::{
+    ARCHIVE, PROGRAM, docker_archive, gnu_gzip, patched, prose, read, release, size, their_zstd, tree, two_builds,
+};
 use crate::checks::kits::release::{MAIN, Release, kit, linux_image};
-use crate::support::{Project, Registry, Sandbox, noise, run, sha256, write_script};
+use crate::support::{Project, Registry, Sandbox, decompressed, noise, run, sha256, tar_of, write_script};
 
 #[test]
 fn a_build_comes_back_byte_for_byte_at_each_level_without_a_cache() {
@@ -33,7 +37,8 @@ fn the_delta_is_the_same_on_one_core_and_inspect_describes_it() {
         let archive = shown[list].as_array().unwrap().iter().find(|file| file["name"] == ARCHIVE).unwrap();
         assert_eq!(archive["sha256"], sha256(read(&sandbox, &format!("{side}/{ARCHIVE}"))));
     }
-    sandbox.tool("inspect d").succeeds().says(&["Needs old (v1.34.2+dev.", "Makes new (v1.34.2+dev.", ARCHIVE]);
+    sandbox.tool("inspect d").succeeds().says(&["Needs old (v1.34.2+dev.", "Makes new (v1.34."]).never_says(&[ARCHIVE]);
+    sandbox.tool("inspect d --verbose").succeeds().says(&[ARCHIVE]);
 }
 
 #[test]
@@ -63,7 +68,7 @@ fn an_archive_of_others_keeps_its_bytes_where_a_checksum_file_lists_it() {
         sandbox.write(&format!("{side}/sha256sum.txt"), format!("{}  linux/images.tar.zst\n", sha256(&archive)));
         sandbox.write(&format!("{side}/linux/images.tar.zst"), archive);
     }
-    sandbox.tool("delta old new --out d").succeeds().says(&["linux/images.tar.zst travels whole", "will hold"]);
+    sandbox.tool("delta old new --out d").succeeds().says(&["These travel whole:\n  linux/images.tar.zst"]);
     sandbox.tool("apply old d --out made").succeeds();
     assert_eq!(tree(&sandbox, "made"), tree(&sandbox, "new"));
 
@@ -72,8 +77,15 @@ fn an_archive_of_others_keeps_its_bytes_where_a_checksum_file_lists_it() {
     sandbox.tool("delta old new --out d").fails().says(&faults);
 
     std::fs::remove_file(sandbox.path("new/sha256sum.txt")).unwrap();
-    sandbox.tool("delta old new --out d").succeeds().says(&["someone else's compression", "same IDs", "the next OLD"]);
+    sandbox.tool("delta old new --out d").succeeds().says(&["These are repacked", "linux/images.tar.zst"]);
     assert_eq!(sandbox.tool("apply old d --out repacked").json()["repacked"][0], "linux/images.tar.zst");
+
+    // The next delta is made from the original, and fits a site that has either.
+    sandbox.tool("delta new new --out next").succeeds();
+    sandbox.tool("apply repacked next --out from-repacked").succeeds();
+    sandbox.tool("apply new next --out from-original").succeeds();
+    assert_eq!(tree(&sandbox, "from-repacked"), tree(&sandbox, "repacked"));
+    assert_eq!(tree(&sandbox, "from-original"), tree(&sandbox, "new"));
 }
 
 #[test]
@@ -134,4 +146,54 @@ fn a_blob_that_is_named_after_its_digest_keeps_its_bytes() {
     sandbox.tool("delta old new --out d").succeeds();
     sandbox.tool("apply old d --out made").succeeds();
     assert_eq!(tree(&sandbox, "made"), tree(&sandbox, "new"));
+}
+
+#[test]
+fn a_delta_between_kits_asks_only_what_the_old_kits_tool_can_do() {
+    let sandbox = Sandbox::new();
+    kit(&sandbox, &Release::new().serve(), "cni: calico", "").succeeds();
+    let record: Value = serde_json::from_slice(&read(&sandbox, "kit/kit.json")).unwrap();
+    assert_eq!(record["deltas"]["format"], 2);
+    sandbox.write("new/text.gz", gnu_gzip(&patched(&prose("text", 100_000)), 6));
+    sandbox.write("old/text", prose("text", 100_000));
+    std::fs::copy(sandbox.path(&format!("kit/linux-amd64/{MAIN}")), sandbox.path("new/images.tar.zst")).unwrap();
+    sandbox.write("old/images.tar", decompressed(&read(&sandbox, "new/images.tar.zst")));
+
+    let other_libraries = json!({ "format": 2, "encoders": "zstd-sys 1" });
+    for (support, options, format, compresses, is_for_older_tool) in [
+        (Some(record["deltas"].clone()), "", 2, true, false),
+        (None, "", 1, true, true),
+        (None, "--format 2", 2, true, false),
+        (Some(other_libraries), "", 2, false, true),
+    ] {
+        let mut record = record.as_object().unwrap().clone();
+        record.remove("deltas");
+        record.extend(support.map(|support| ("deltas".to_owned(), support)));
+        sandbox.write("old/kit.json", Value::from(record).to_string());
+        let delta = sandbox.tool(&format!("delta old new --out d {options}")).json();
+        assert_eq!(read(&sandbox, "d")[16], format);
+        assert_eq!(delta["encoders"].is_string(), compresses);
+        assert_eq!(delta["is_for_older_tool"], is_for_older_tool);
+    }
+}
+
+#[test]
+fn the_summaries_fit_a_screen_and_end_with_the_answer() {
+    let sandbox = Sandbox::new();
+    for number in 0..60 {
+        for side in ["old", "new"] {
+            let tar = tar_of(&[("file", side.as_bytes()), ("number", &[number])]);
+            sandbox.write(&format!("{side}/kept-{number}"), [number]);
+            sandbox.write(&format!("{side}/patched-{number}"), &tar);
+            sandbox.write(&format!("{side}/repacked-{number}"), their_zstd(&tar));
+            sandbox.write(&format!("{side}/whole-{number}"), their_zstd(&noise(&format!("{side}{number}"), 99)));
+        }
+        sandbox.write(&format!("new/added-{number}"), noise("shared", 9000));
+    }
+    for (command, answer) in [("delta old new --out d", "Wrote d: "), ("apply old d --out made", "Made made ")] {
+        let summary = sandbox.tool(command).succeeds().says(&["and 57 more"]).stdout;
+        assert!(summary.lines().count() <= 24 && summary.lines().all(|line| line.len() <= 80), "{summary}");
+        assert!(summary.lines().last().unwrap().starts_with(answer), "{summary}");
+    }
+    sandbox.tool("apply old d --out listed --verbose").succeeds().says(&["kept-59", "repacked-59"]);
 }

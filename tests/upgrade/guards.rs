@@ -38,12 +38,16 @@ fn a_wrong_base_is_named_with_the_one_that_is_needed() {
     let version = sandbox.tool("inspect old/rke2-windows-amd64.exe").json()["version"].as_str().unwrap().to_owned();
     let digest = crate::support::digest(read(&sandbox, &format!("old/{ARCHIVE}")));
     refuses(&sandbox, "new d", &["new is not the base of this delta", &version, &digest]);
+    refuses(&sandbox, "new d", &["new has v1.34.2+dev.", "which is what this delta makes"]);
+    let record = String::from_utf8(read(&sandbox, "old/build.json")).unwrap();
+    sandbox.write("older/build.json", record.replace(&version, "v1.33.9+rke2r1"));
+    refuses(&sandbox, "older d", &["older has v1.33.9+rke2r1", "make a new delta from v1.33.9+rke2r1"]);
     refuses(&sandbox, &format!("old/{ARCHIVE} d"), &["made from a folder"]);
 
     let mut archive = read(&sandbox, &format!("old/{ARCHIVE}"));
     archive[100_000] ^= 1;
     sandbox.write(&format!("old/{ARCHIVE}"), archive);
-    refuses(&sandbox, "old d", &[&format!("old/{ARCHIVE} differs")]);
+    refuses(&sandbox, "old d", &[&format!("old/{ARCHIVE} differs"), "too, but with other files"]);
     std::fs::remove_file(sandbox.path(&format!("old/{ARCHIVE}"))).unwrap();
     refuses(&sandbox, "old d", &[&format!("old/{ARCHIVE} is missing")]);
 }
@@ -61,8 +65,8 @@ fn a_delta_that_is_damaged_cut_or_forged_makes_nothing() {
         refuses(&sandbox, "old flipped", &["damaged"]);
     }
     refuses(&sandbox, "old new/build.json", &["is not a delta"]);
-    sandbox.write("later", [&delta[..16], &[2], &delta[17..]].concat());
-    refuses(&sandbox, "old later", &["has format 2"]);
+    sandbox.write("later", [&delta[..16], &[3], &delta[17..]].concat());
+    refuses(&sandbox, "old later", &["has format 3"]);
 
     for path in ["../outside", "/outside", "a/../../outside", "line\nbreak"] {
         edit_index(&sandbox, |index| index["files"][0]["path"] = path.into());

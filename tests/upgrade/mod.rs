@@ -5,6 +5,8 @@ mod diff;
 mod folders;
 mod guards;
 mod meaning;
+mod stored;
+mod streams;
 
 use serde_json::{Value, json};
 
@@ -18,6 +20,29 @@ const PROGRAM: usize = 1 << 20;
 fn patched(bytes: &[u8]) -> Vec<u8> {
     let (first, second) = bytes.split_at(bytes.len() / 2);
     [first, b"one more line", second].concat()
+}
+
+/// Bytes with many short repeats, among which each compressor chooses in its own way.
+fn prose(seed: &str, size: usize) -> Vec<u8> {
+    let letters: Vec<u8> = noise("letters", 1100).into_iter().map(|byte| b'a' + byte % 7).collect();
+    let mut text = Vec::new();
+    for &[word, length] in noise(seed, size).as_chunks().0 {
+        if text.len() >= size {
+            break;
+        }
+        text.extend_from_slice(&letters[4 * usize::from(word)..][..2 + usize::from(length) % 16]);
+        if length > 200 {
+            text.push(length);
+        }
+    }
+    text.truncate(size);
+    text
+}
+
+fn gnu_gzip(bytes: &[u8], level: u32) -> Vec<u8> {
+    let sandbox = Sandbox::new();
+    crate::support::run(std::process::Command::new("gzip").arg(format!("-n{level}")).arg(sandbox.write("file", bytes)));
+    read(&sandbox, "file.gz")
 }
 
 /// Builds the folders `old` and `new` in the sandbox. One file of the image changes a little, and one not at all.

@@ -14,7 +14,7 @@ use crate::Result;
 use crate::base::digest::Digest;
 use crate::base::error::{Context, bail};
 use crate::folder::details::KitDetails;
-use crate::folder::records::{KIT_FORMAT, KIT_README, KitRecord, SiteSettings};
+use crate::folder::records::{DeltaSupport, KIT_FORMAT, KIT_README, KitRecord, SiteSettings};
 use crate::folder::seal::{Seal, checksums_of};
 use crate::folder::{Folder, Reading, places_of_settings};
 use crate::images::scan::{BUNDLED_BINARY, Scan};
@@ -116,6 +116,7 @@ impl Ingredients<'_> {
             images: writer.images.clone(),
             details: KitDetails { origins: writer.origins.clone(), ..self.extras.details.clone() },
             has_tool: self.extras.details.tool_runs_on.is_some(),
+            deltas: DeltaSupport::of_this_tool(),
             is_signed: self.seal.key.is_some(),
             files: writer.staged.iter().map(|staged| staged.file.clone()).collect(),
         };

@@ -17,14 +17,14 @@ pub struct InspectArgs {
 
 impl InspectArgs {
     pub fn run(self, session: &Session, ui: &Ui) -> Outcome {
-        ui.answer(&inspect(session, &self.file)?, text)
+        ui.answer(&inspect(session, &self.file)?, |report| text(report, ui.verbose))
     }
 }
 
-fn text(report: &Inspection) -> String {
+fn text(report: &Inspection, verbose: bool) -> String {
     let mut body: String = report.agent.iter().map(agent).chain(report.archive.iter().map(archive)).collect();
-    body.extend(report.delta.iter().map(delta_text));
     body.extend(report.kit.as_deref().map(kit));
+    body.extend(report.delta.iter().map(|facts| delta_text(facts, verbose)));
     format!("{STRONG}{}{STRONG:#}\n{body}", plain(&report.file))
 }
 
