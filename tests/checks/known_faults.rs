@@ -104,4 +104,5 @@ fn doctor_reads_whatever_inspect_reads() {
     site.text(&["delta", "old", "new", "--out", "month.delta"], 0);
     assert!(site.text(&["doctor", "month.delta"], 0).contains("apply"));
     assert!(site.text(&["doctor", "old"], 1).contains("verify"));
+    assert!(site.text(&["doctor", "old/notes"], 1).contains("give a log to --log"));
 }

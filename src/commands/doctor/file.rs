@@ -9,7 +9,7 @@ use crate::folder::{Folder, Reading};
 use crate::images::scan;
 use crate::io::archive::decompress;
 use crate::io::exe::{Agent, ELF_MAGIC};
-use crate::io::file_kind::{FileKind, is_program, is_tar, peek};
+use crate::io::file_kind::{FileKind, describe, is_program, is_tar, peek};
 use crate::io::session::Session;
 
 pub(super) enum GivenFile {
@@ -35,6 +35,10 @@ impl GivenFile {
             }
         }
         let bytes = scan::agent_bytes(path)?;
+        if !is_program(&bytes) {
+            let seems = describe(&bytes[..bytes.len().min(512)]);
+            bail!("it is {seems}, and no program, archive or delta"; "give a log to --log, and a config to --site");
+        }
         let agent = if bytes.starts_with(ELF_MAGIC) { Agent::parse_linux(&bytes) } else { Agent::parse(&bytes) };
         Ok(Self::Program(Box::new(agent?), bytes))
     }
