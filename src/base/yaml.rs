@@ -18,17 +18,21 @@ const QUOTE: &str = "put the key or value in single quotes, as in '*'";
 
 /// Reads a YAML file's first document, as a node does. An empty file gives the default.
 pub(crate) fn read<T: DeserializeOwned + Default>(path: &Path) -> Result<T> {
+    first(&read_text(path)?, path.display())
+}
+
+/// The same of a text. `file` is what errors call it.
+pub(crate) fn first<T: DeserializeOwned + Default>(text: &str, file: impl std::fmt::Display) -> Result<T> {
     let options = serde_saphyr::options! {
         duplicate_keys: DuplicateKeyPolicy::LastWins,
         // An unquoted token such as 12e4567 looks like a number that is too large.
         non_finite_float_policy: NonFiniteFloatPolicy::AsString,
         budget: serde_saphyr::budget! { enforce_alias_anchor_ratio: false },
     };
-    let text = read_text(path)?;
     let first = serde_saphyr::read_with_options::<_, Option<T>>(&mut text.as_bytes(), options).next();
     match first.unwrap_or(Ok(None)) {
         Ok(document) => Ok(document.unwrap_or_default()),
-        Err(error) => Err(located(&error, &text, path.display())),
+        Err(error) => Err(located(&error, text, file)),
     }
 }
 

@@ -25,6 +25,16 @@ pub struct KitDetails {
     pub charts: Vec<ChartOrigin>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub origins: Vec<ImageOrigin>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub unlisted: Vec<UnlistedFile>,
+}
+
+/// A file that the kit was made from, and that the release's checksum file omits.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct UnlistedFile {
+    pub name: String,
+    pub sha256: String,
+    pub vouched_for_by: String,
 }
 
 /// A pod that asks a registry at each start, even if its node has the image.

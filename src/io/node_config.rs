@@ -65,8 +65,13 @@ impl NodeConfig {
 
     /// A list, given as one or as values joined by commas.
     pub fn list(&self, key: &str) -> Vec<&str> {
-        let values = self.values.get(key).into_iter().flat_map(|setting| &setting.values);
-        values.flat_map(|value| value.split(',')).map(str::trim).filter(|item| !item.is_empty()).collect()
+        self.exact_list(key).into_iter().map(str::trim).filter(|item| !item.is_empty()).collect()
+    }
+
+    /// The same for the keys whose values RKE2 cuts at commas without trimming the pieces.
+    pub fn exact_list(&self, key: &str) -> Vec<&str> {
+        let values = self.values.get(key).into_iter().flat_map(|setting| &setting.values).map(|value| value.trim());
+        values.filter(|value| !value.is_empty()).flat_map(|value| value.split(',')).collect()
     }
 
     pub fn is_on(&self, key: &str) -> bool {

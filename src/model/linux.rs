@@ -1,5 +1,7 @@
 //! The names of a release's Linux files, as RKE2's `install.sh` looks for them.
 
+use std::collections::BTreeSet;
+
 pub(crate) const ARCHITECTURES: [&str; 2] = ["amd64", "arm64"];
 
 pub(crate) const INSTALL_SCRIPT: &str = "install.sh";
@@ -36,8 +38,25 @@ pub(crate) fn group_in<'a>(name: &'a str, architecture: &str) -> Option<(&'a str
 }
 
 /// Whether this `install.sh` has the loop that copies the groups' archives. Without it, only the main one is installed.
-pub(crate) fn script_copies_groups(script: &[u8]) -> bool {
-    String::from_utf8_lossy(script).contains("rke2-images-*")
+pub(crate) fn script_copies_groups(script: &str) -> bool {
+    script.contains("rke2-images-*")
+}
+
+/// No checksum covers `install.sh`. It defines functions and calls one at its very end, so a cut copy exits 0.
+pub(crate) fn is_whole_script(script: &str) -> bool {
+    let mut functions = BTreeSet::new();
+    let mut installs = false;
+    for line in script.lines().filter(|line| !line.trim_start().starts_with('#')) {
+        match line.split_once("()").filter(|(name, _)| name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')) {
+            Some((name, _)) => {
+                functions.insert(name);
+                installs = false;
+            }
+            None if functions.is_empty() => installs |= line.to_lowercase().contains("rke2"),
+            None => installs |= line.split(' ').next().is_some_and(|command| functions.contains(command)),
+        }
+    }
+    script.starts_with("#!") && installs
 }
 
 /// The architecture that the name of a file or folder gives.

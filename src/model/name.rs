@@ -123,7 +123,7 @@ impl ImageName {
             _ => (DOCKER_HUB, name),
         };
         if !is_host(registry) {
-            bail!("{registry:?} is not a host name with an optional port");
+            bail!("its registry is not a host name with an optional port");
         }
         if name.len() > 255 || !path.split('/').all(is_path_part) {
             bail!("a repository has only lower-case letters and digits, joined by `.`, `_`, `-` or `/`");
@@ -144,22 +144,21 @@ impl ImageName {
 
 /// The names in an image list, each with its line number. Comments and blank lines are passed over.
 pub(crate) fn listed_names(list: &str) -> impl Iterator<Item = (usize, Result<ImageName>)> {
-    let parse = |text: &str| {
-        if text.len() > 1024 || text.split_once('@').is_some_and(|(_, rest)| !rest.starts_with("sha")) {
-            // It may be `user:password@host`, so it is not quoted.
-            bail!("this line is not an image name"; "write one name a line, with no login");
-        }
-        // Helm writes a chart's name this way, and stores a `+` in its version as `_`.
-        match text.strip_prefix("oci://") {
-            Some(chart) => chart.replace('+', "_").parse(),
-            None => text.parse(),
-        }
-    };
     // Lists that were joined with `cat` keep their byte order marks.
     let is_padding = |c: char| c.is_whitespace() || c == '\u{feff}';
     let texts =
         list.split(['\n', '\r']).map(move |line| line.split('#').next().unwrap_or(line).trim_matches(is_padding));
-    (1..).zip(texts).filter(|(_, text)| !text.is_empty()).map(move |(line, text)| (line, parse(text)))
+    (1..).zip(texts).filter(|(_, text)| !text.is_empty()).map(move |(line, text)| (line, listed_name(text)))
+}
+
+/// No error quotes the line, since a config with its token is easily given in place of a list.
+fn listed_name(text: &str) -> Result<ImageName> {
+    if text.len() > 1024 || text.split_once('@').is_some_and(|(_, rest)| rest.parse::<Digest>().is_err()) {
+        bail!("this line is not an image name"; "write one name a line, with no login, and any digest as sha256:HEX");
+    }
+    // Helm writes a chart's name this way, and stores a `+` in its version as `_`.
+    let name = text.strip_prefix("oci://").map_or(text.to_owned(), |chart| chart.replace('+', "_"));
+    ImageName::parse(&name).map_err(|error| error.context("this line is not an image name"))
 }
 
 /// RKE2 takes nothing but a host for its stamped default registry, and stops at start on anything else.

@@ -96,9 +96,13 @@ codes! {
     AGENT_NEWER "agent-newer" Error "upgrade the servers first, or use the agent of their release";
     CNI_MISSING "cni-missing" Error "add that group's archive, or give the servers' config with --config if it sets another `cni`";
     INSTALL_SKIPS_IMAGES "install-skips-images" Error "make the folder with `rke2-xtask kit`, or copy the archives to each node's images folder";
+    INSTALL_SCRIPT_CUT "install-script-cut" Error COPY_AGAIN;
     INSTALL_CHECKSUM "install-checksum" Error "list each file once, as `sha256sum` does, and no file whose name holds another's";
     SITE_INVALID "site-invalid" Error "correct the config";
     REGISTRY_REJECTED "registry-rejected" Error "write only HOST or HOST:PORT; a scheme, a login or a path belongs in registries.yaml";
+    OWN_RUNTIME "own-runtime" Warning "`rke2-xtask push` them to a registry that the runtime pulls from, or import each archive with its own tool";
+    INGRESS_UNKNOWN "ingress-unknown" Warning "add the images of ingress-nginx, or set `ingress-controller`";
+    CHART_UNREADABLE "chart-unreadable" Warning "nothing, if the release's lists are right about that chart";
     SITE_UNKNOWN "site-unknown" Note "give the servers' config.yaml with --config";
     LISTS_MISSING "lists-missing" Note "put the release's rke2-images-GROUP.linux-ARCH.txt files in a subfolder";
 

@@ -1,7 +1,9 @@
 //! The one judge: will the nodes start from these files, with this config? Judging does no I/O.
 
 mod answer;
+pub(crate) mod charts;
 pub(crate) mod code;
+mod demands;
 pub(crate) mod faults;
 mod finding;
 pub(crate) mod installer;
@@ -71,7 +73,7 @@ pub(crate) fn check(folder: &Folder, question: &Question) -> Answer {
     let exe = exes.first().copied();
     archives::check(folder, &mut findings);
 
-    let sites = config::Sites::new(folder, question.site);
+    let sites = config::Sites::new(folder, question.site, binaries.first().copied().or(exe));
     let windows = windows::check(folder, question, exe, &sites.windows, &mut findings);
     let linux = linux::check(folder, question, &binaries, &sites, &mut findings);
     lists::check(folder, exe, &windows, &mut findings);

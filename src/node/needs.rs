@@ -3,12 +3,13 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use super::site::{IMAGE_KEYS, Site, key};
+use super::releases::{Release, changes};
+use super::site::{IMAGE_KEYS, PROVIDERS, Site, key};
 use crate::base::error::collect_all;
 use crate::folder::Entry;
 use crate::folder::records::{Group, LeftOut};
 use crate::io::exe::Agent;
-use crate::model::name::ImageName;
+use crate::model::name::{DOCKER_HUB, ImageName};
 use crate::{Error, Result};
 
 pub(crate) const CORE: &str = "core";
@@ -60,12 +61,17 @@ pub(super) struct Request<'a> {
 
 impl Site {
     /// The name under which a node asks for one of its compiled-in images.
-    pub(crate) fn resolve(&self, agent: &Agent, stamp: &str) -> Result<ImageName> {
-        let name: ImageName = stamp.parse()?;
-        match self.registry.as_ref().filter(|_| agent.is_rke2) {
+    pub(crate) fn resolve(&self, agent: &Agent, name: &ImageName) -> Result<ImageName> {
+        let is_named_by_k3s = name.base_name().starts_with("klipper-");
+        match self.registry.as_ref().filter(|_| agent.is_rke2 && !(self.is_half_prime && is_named_by_k3s)) {
             Some(registry) => name.in_registry(registry.trim_end_matches('/')),
-            None => agent.resolve(&name),
+            None => agent.resolve(name),
         }
+    }
+
+    /// The name under which a node asks for an image of its release's lists or charts.
+    pub(super) fn resolve_listed(&self, agent: Option<&Agent>, name: &ImageName) -> ImageName {
+        agent.and_then(|agent| self.resolve(agent, name).ok()).unwrap_or_else(|| name.clone())
     }
 
     /// The image that the config puts in the place of the binary's own.
@@ -78,36 +84,89 @@ impl Site {
     pub(super) fn requests<'a>(&'a self, binary: Option<Exe<'a>>) -> Vec<Request<'a>> {
         let mut requests: Vec<Request> = self.images.keys().filter_map(|key| self.request(key)).collect();
         let Some(Exe { entry, agent }) = binary else { return requests };
-        for name in agent.images().filter_map(|stamp| self.resolve(agent, stamp).ok()) {
-            let mut keys = IMAGE_KEYS.iter().filter(|(_, ending)| name.repository.ends_with(ending)).peekable();
-            let is_replaced = keys.peek().is_some() && keys.all(|(key, _)| self.images.contains_key(key));
-            if !is_replaced && self.runs(&name) {
-                requests.push(Request { is_runtime: name.repository.ends_with("runtime"), name, origin: &entry.path });
-            }
+        for name in self.own_images(agent).filter_map(|name| self.resolve(agent, &name).ok()) {
+            requests.push(Request { is_runtime: name.repository.ends_with("runtime"), name, origin: &entry.path });
         }
         requests
+    }
+
+    /// Those of the binary's images that the site runs, and does not replace.
+    pub(crate) fn own_images(&self, agent: &Agent) -> impl Iterator<Item = ImageName> {
+        agent.images().filter_map(|stamp| stamp.parse().ok()).filter(|name| self.runs(name) && !self.replaces(name))
+    }
+
+    fn replaces(&self, image: &ImageName) -> bool {
+        let mut keys = IMAGE_KEYS.iter().filter(|(_, ending)| image.repository.ends_with(ending)).peekable();
+        keys.peek().is_some() && keys.all(|(key, _)| self.images.contains_key(key))
     }
 
     fn runs(&self, image: &ImageName) -> bool {
         match image.base_name() {
             "klipper-lb" => self.has_servicelb,
-            "rke2-cloud-provider" => self.has_servicelb || !(self.disables_cloud_controller || self.provider.is_some()),
+            "rke2-cloud-provider" => self.has_servicelb || self.has_cloud_controller(),
             _ => true,
         }
     }
 
+    pub(crate) fn has_cloud_controller(&self) -> bool {
+        let stays = match self.provider {
+            None => true,
+            Some("rancher-vsphere" | "harvester") => false,
+            Some(_) => self.has(&changes().cloud_controller_stays) == Some(true),
+        };
+        stays && !self.disables_cloud_controller
+    }
+
+    /// Whether the servers install one of the charts in the runtime image. When in doubt, they do.
+    pub(super) fn installs(&self, chart: &str) -> bool {
+        let name = chart.strip_prefix("rke2-").unwrap_or(chart);
+        let is_chosen = match name {
+            "canal" if self.cni.is_empty() => true,
+            "ingress-nginx" if self.ingress.is_empty() => true,
+            "traefik" if self.ingress.is_empty() => self.has(&changes().traefik_default) == Some(true),
+            "ingress-nginx" | "traefik" => self.ingress.contains(&name),
+            _ if PLUGINS.contains(&name) => self.cni.contains(&name),
+            _ => PROVIDERS.into_iter().all(|provider| !name.starts_with(provider) || self.provider == Some(provider)),
+        };
+        is_chosen && !self.disables(chart)
+    }
+
     /// Whether an image that is imported as `held` meets the request.
-    pub(super) fn finds(&self, request: &Request, held: &ImageName, exe: Option<Exe>) -> bool {
+    pub(super) fn finds(&self, request: &Request, held: &ImageName, agent: Option<&Agent>) -> bool {
         let wanted = &request.name;
         if request.is_runtime {
-            // RKE2 first tries the runtime image in its compiled-in registry.
-            let first = exe.and_then(|exe| exe.agent.resolve(wanted).ok());
-            return held.answers_to(wanted) || first.is_some_and(|first| held.answers_to(&first));
+            return held.answers_to(wanted) || first_tried(agent, wanted).is_ok_and(|first| held.answers_to(&first));
         }
-        let registries = self.extra_registries.iter().chain(&self.registry);
+        let registries = self.extra_registries.iter().chain(self.registry.iter().filter(|_| !self.is_half_prime));
         let mut copies = registries.filter_map(|registry| held.in_registry(registry.trim_end_matches('/')).ok());
         held.answers_to(wanted) || (held.tag == wanted.tag && copies.any(|copy| copy.answers_to(wanted)))
     }
+
+    /// Whether the config names `image`, and the nodes would take `held` for it.
+    pub(crate) fn takes_for(&self, image: &ImageName, held: &ImageName) -> bool {
+        let mut requests = self.images.keys().filter_map(|key| self.request(key));
+        requests.any(|request| request.name == *image && self.finds(&request, held, None))
+    }
+
+    /// The name that one of the release's images needs here, if the nodes would not find it under `held`.
+    pub(crate) fn lacking_name(
+        &self,
+        agent: &Agent,
+        image: &ImageName,
+        held: &[ImageName],
+    ) -> Result<Option<ImageName>> {
+        let request =
+            Request { name: self.resolve(agent, image)?, origin: Path::new(""), is_runtime: image.is_runtime() };
+        if held.iter().any(|held| self.finds(&request, held, Some(agent))) {
+            return Ok(None);
+        }
+        Ok(Some(if request.is_runtime { first_tried(Some(agent), &request.name)? } else { request.name }))
+    }
+}
+
+/// RKE2 first looks in its archives for the runtime image under its compiled-in registry.
+fn first_tried(agent: Option<&Agent>, runtime: &ImageName) -> Result<ImageName> {
+    agent.map_or_else(|| runtime.in_registry(DOCKER_HUB), |agent| agent.resolve(runtime))
 }
 
 /// A release's lists for one platform, by group. Which groups there are, and what is in `core`, changes by release.
@@ -135,7 +194,7 @@ impl Choice {
             let is_charts_own = [CORE, "ingress-nginx", "traefik"].contains(&group.name.as_str());
             let mut images = Vec::new();
             for image in listed {
-                match why_unused(site, lists, image).filter(|_| is_charts_own) {
+                match why_unused(site, image).filter(|_| is_charts_own) {
                     Some(reason) => choice.left_out.push(LeftOut { image: image.to_string(), reason }),
                     None => images.push(image.clone()),
                 }
@@ -147,11 +206,15 @@ impl Choice {
 
     /// Fails unless the lists have all that the site needs. `place` says where they are.
     pub fn complete(site: &Site, lists: &GroupLists, place: &str) -> Result<Self> {
+        let runtime = lists.get(CORE).into_iter().flatten().find(|name| name.is_runtime());
+        let site = &site.in_release(runtime.and_then(Release::of_runtime_image));
+        site.require_sound()?;
+        site.require_for_servers()?;
         let choice = Self::of(site, lists);
-        let mut errors: Vec<Error> = site.faults.iter().map(Error::from).collect();
+        let mut errors = Vec::new();
         errors.extend(choice.unlisted.iter().map(|group| no_list(group, lists, place)));
         if !lists.contains_key(CORE) {
-            errors.truncate(site.faults.len() + 1);
+            errors.truncate(1);
         } else if site.has_servicelb {
             for image in SERVICELB_IMAGES.into_iter().filter(|image| !is_in_core(lists, image)) {
                 let error = Error::new(format!("`{}` needs {image}, which the core list lacks", key::SERVICELB));
@@ -193,7 +256,7 @@ fn groups(site: &Site, lists: &GroupLists) -> Vec<Group> {
         groups.push(Group { name: "canal".into(), reason: "`cni` is not set, and canal is the default".into() });
     }
     groups.extend(site.cni.iter().map(|plugin| group(plugin, key::CNI, plugin)));
-    if site.ingress.is_empty() && lists.contains_key("ingress-nginx") {
+    if site.ingress.is_empty() && lists.contains_key("ingress-nginx") && site.installs("rke2-ingress-nginx") {
         let reason = format!("`{}` is not set, and an upgraded cluster keeps ingress-nginx", key::INGRESS);
         groups.push(Group { name: "ingress-nginx".into(), reason });
     }
@@ -216,14 +279,12 @@ pub(super) fn chart_of(image: &ImageName) -> Option<&'static str> {
     Some(CHARTS.into_iter().find(|(_, ends)| ends.iter().any(|end| image.repository.ends_with(end)))?.0)
 }
 
-fn why_unused(site: &Site, lists: &GroupLists, image: &ImageName) -> Option<String> {
+fn why_unused(site: &Site, image: &ImageName) -> Option<String> {
     let chart = chart_of(image)?;
-    if site.disabled.iter().any(|name| name == chart) {
+    if site.disables(chart) {
         return Some(because(key::DISABLE, chart));
     }
     let controller = chart.strip_prefix("rke2-").filter(|name| ["ingress-nginx", "traefik"].contains(name))?;
-    // Releases from before Traefik ignore the key, and run ingress-nginx whatever it says.
-    let knows_key = lists.contains_key("traefik") || is_in_core(lists, "traefik");
-    let is_replaced = knows_key && !site.ingress.is_empty() && !site.ingress.contains(&controller);
+    let is_replaced = !site.ingress.is_empty() && !site.ingress.contains(&controller);
     is_replaced.then(|| because(key::INGRESS, &site.ingress.join(" and ")))
 }

@@ -25,6 +25,12 @@ pub(crate) struct Changes {
     pub traefik_default: Vec<Release>,
     pub no_cis_1_23: Vec<Release>,
     pub etcd_profile: Vec<Release>,
+    pub cis_profile: Vec<Release>,
+    pub flannel: Vec<Release>,
+    pub traefik: Vec<Release>,
+    pub cloud_controller_stays: Vec<Release>,
+    pub prime: Vec<Release>,
+    pub prime_sets_registry: Vec<Release>,
 }
 
 #[expect(clippy::expect_used, reason = "the table is compiled in, and the tests read it")]
@@ -97,6 +103,10 @@ impl Release {
             Some(revision) => Self::numbered(self.branch, self.patch, Some(revision.saturating_add(1))),
             None => Self::numbered(self.branch, self.patch.saturating_add(1), None),
         }
+    }
+
+    pub fn kubernetes_is(&self, constraint: &semver::VersionReq) -> bool {
+        constraint.matches(&semver::Version::new(self.branch.0, self.branch.1, self.patch))
     }
 
     /// A dev build is neither older nor newer than a release of its own patch.

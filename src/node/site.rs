@@ -5,8 +5,10 @@ use std::path::Path;
 
 use super::code;
 use super::finding::Finding;
+use super::releases::{Release, changes};
 use crate::Result;
 use crate::folder::records::SiteSettings;
+use crate::io::exe::Agent;
 use crate::io::node_config::NodeConfig;
 use crate::model::name::ImageName;
 use crate::model::node::Cni;
@@ -22,6 +24,10 @@ pub(crate) mod key {
     pub const SERVICELB: &str = "enable-servicelb";
     pub const REGISTRY: &str = "system-default-registry";
     pub const EXTRA_REGISTRIES: &str = "airgap-extra-registry";
+    pub const PRIME: &str = "prime";
+    pub const PROFILE: &str = "profile";
+    pub const EXTERNAL_IP: &str = "node-external-ip";
+    pub const OWN_RUNTIME: &str = "container-runtime-endpoint";
     pub const RUNTIME_IMAGE: &str = "runtime-image";
     pub const PAUSE_IMAGE: &str = "pause-image";
 }
@@ -43,9 +49,12 @@ pub(super) const PLUGINS: [&str; 6] = ["canal", "calico", "cilium", "flannel", "
 pub(super) const CONTROLLERS: [&str; 3] = ["ingress-nginx", "traefik", "none"];
 /// RKE2 bundles charts for these. Any other provider is the site's own business.
 pub(super) const PROVIDERS: [&str; 3] = ["rancher-vsphere", "harvester", "ovirt"];
+const PROFILES: [&str; 3] = ["cis", "etcd", "cis-1.23"];
 
 #[derive(Clone, Default)]
 pub(crate) struct Site {
+    /// The one that reads the config, if that is known.
+    pub release: Option<Release>,
     /// It names a server, so it need not repeat what the cluster's first server says.
     pub is_joining: bool,
     pub cni: Vec<&'static str>,
@@ -53,16 +62,21 @@ pub(crate) struct Site {
     /// The bundled charts that it turns off.
     pub disabled: Vec<String>,
     pub provider: Option<&'static str>,
-    pub has_provider_config: bool,
     pub disables_cloud_controller: bool,
     pub has_servicelb: bool,
     /// A host, which a path may follow.
     pub registry: Option<String>,
+    pub is_prime: bool,
+    /// Only some of the servers' images are asked for in `registry`, and imported images get no name there.
+    pub is_half_prime: bool,
+    pub profile: Option<&'static str>,
+    /// The nodes have a container runtime of their own, into which RKE2 imports nothing.
+    pub has_own_runtime: bool,
     /// containerd gets each imported image once more under each of these.
     pub extra_registries: Vec<String>,
     pub images: BTreeMap<&'static str, ImageName>,
-    /// What every release of RKE2 refuses. No finding quotes a value, which could be a misplaced secret.
-    pub faults: Vec<Finding>,
+    /// What every release of RKE2 refuses, by key. No finding quotes a value, which could be a misplaced secret.
+    pub faults: BTreeMap<&'static str, Finding>,
     config: NodeConfig,
 }
 
@@ -78,18 +92,57 @@ impl Site {
             is_joining: config.text("server").is_some(),
             disabled: charts.map(str::to_owned).collect(),
             provider: config.text(key::PROVIDER).map(provider),
-            has_provider_config: config.text(key::PROVIDER_CONFIG).is_some(),
             disables_cloud_controller: config.is_on(key::NO_CLOUD_CONTROLLER),
             has_servicelb: config.is_on(key::SERVICELB),
+            is_prime: config.is_on(key::PRIME),
+            has_own_runtime: config.text(key::OWN_RUNTIME).is_some(),
             extra_registries: extra_registries.map(str::to_owned).collect(),
             config,
             ..Self::default()
         };
         site.read_cni();
         site.ingress = site.choices(key::INGRESS, &CONTROLLERS);
+        site.read_profile();
+        site.check_provider();
         site.read_registry();
         site.read_images();
         site
+    }
+
+    /// The site as that release reads its config.
+    pub fn in_release(&self, release: Option<Release>) -> Self {
+        let mut site = Self { release, ..self.clone() };
+        if site.has(&changes().ingress_key) == Some(false) {
+            site.ingress.clear();
+            site.faults.remove(key::INGRESS);
+        }
+        site
+    }
+
+    /// The site as that program reads its config. Only the program knows which registry `prime` stands for.
+    pub fn run_by(&self, agent: &Agent) -> Self {
+        let mut site = self.in_release(agent.version.get().and_then(|version| Release::parse(version)));
+        if site.is_prime && site.registry.is_none() && agent.prime_registry.is_some() {
+            site.registry.clone_from(&agent.prime_registry);
+            site.is_half_prime =
+                site.has(&changes().prime) == Some(true) && site.has(&changes().prime_sets_registry) != Some(true);
+        }
+        site
+    }
+
+    /// The site as its agents see it, if they see another registry than the servers.
+    pub fn of_agents(&self) -> Option<Self> {
+        self.is_half_prime.then(|| Self { registry: None, is_half_prime: false, ..self.clone() })
+    }
+
+    /// The servers' site, with the images that a joining node names for itself.
+    pub fn joined_by(&self, node: &Self) -> Self {
+        Self { images: node.images.clone(), has_own_runtime: node.has_own_runtime, ..self.clone() }
+    }
+
+    /// Whether the site's release has a change that came with `firsts`.
+    pub fn has(&self, firsts: &[Release]) -> Option<bool> {
+        self.release.as_ref()?.has(firsts)
     }
 
     /// The file that set `key`, or else the config's main file.
@@ -119,6 +172,8 @@ impl Site {
             (key::PROVIDER, Vec::from_iter(self.provider)),
             (key::NO_CLOUD_CONTROLLER, Vec::from_iter(self.disables_cloud_controller.then_some("true"))),
             (key::SERVICELB, Vec::from_iter(self.has_servicelb.then_some("true"))),
+            (key::PRIME, Vec::from_iter(self.is_prime.then_some("true"))),
+            (key::OWN_RUNTIME, Vec::from_iter(self.has_own_runtime.then_some("set"))),
             (key::REGISTRY, Vec::from_iter(self.registry.as_deref())),
             (key::EXTRA_REGISTRIES, self.extra_registries.iter().map(String::as_str).collect()),
         ]);
@@ -128,26 +183,55 @@ impl Site {
     }
 
     /// A list that RKE2 refuses counts as `none`, so that it has one finding and no others follow from it.
-    fn choices(&mut self, key: &str, known: &[&'static str]) -> Vec<&'static str> {
-        let chosen = self.config.list(key).into_iter().map(|value| known.iter().copied().find(|it| *it == value));
+    fn choices(&mut self, key: &'static str, known: &[&'static str]) -> Vec<&'static str> {
+        let chosen = self.config.exact_list(key).into_iter().map(|value| known.iter().copied().find(|it| *it == value));
         chosen.collect::<Option<_>>().unwrap_or_else(|| {
-            let fix = format!("check the spelling: it takes {}, in lower case", known.join(", "));
+            let fix = format!("it takes {}, in lower case and with no space after a comma", known.join(", "));
             self.refuse(key, "has a value that RKE2 does not know", &fix);
             vec!["none"]
         })
     }
 
-    fn refuse(&mut self, key: &str, fault: &str, fix: &str) {
+    fn refuse(&mut self, key: &'static str, fault: &str, fix: &str) {
         let cause = format!("`{key}` {fault}, so RKE2 exits at start");
-        self.faults.push(code::SITE_INVALID.at(self.file_of(key), cause).fix(fix));
+        self.faults.insert(key, code::SITE_INVALID.at(self.file_of(key), cause).fix(fix));
     }
 
     fn read_cni(&mut self) {
         self.cni = self.choices(key::CNI, &PLUGINS);
         let primary = self.cni.strip_prefix(&["multus"]).filter(|rest| !rest.is_empty()).unwrap_or(&self.cni);
-        if primary.len() > 1 || primary == ["multus"] {
+        let last = primary.last().copied().unwrap_or("canal");
+        if primary.len() > 1 || last == "multus" {
             self.refuse(key::CNI, &format!("is {}", self.cni.join(", ")), "name one plugin, or multus followed by one");
             self.cni = vec!["none"];
+        } else if self.disables(&format!("rke2-{last}")) {
+            self.cni.pop();
+            self.cni.push("none");
+        }
+        if self.disables("rke2-multus") {
+            self.cni.retain(|plugin| *plugin != "multus");
+        }
+    }
+
+    pub(super) fn disables(&self, chart: &str) -> bool {
+        self.disabled.iter().any(|name| name == chart)
+    }
+
+    fn read_profile(&mut self) {
+        let Some(text) = self.config.text(key::PROFILE) else { return };
+        self.profile = PROFILES.into_iter().find(|known| *known == text);
+        if self.profile.is_none() {
+            self.refuse(key::PROFILE, "has a value that RKE2 does not know", "write `profile: cis`");
+        }
+    }
+
+    fn check_provider(&mut self) {
+        if self.config.text(key::PROVIDER_CONFIG).is_some() && self.provider.is_none() {
+            self.refuse(key::PROVIDER_CONFIG, &format!("is set without `{}`", key::PROVIDER), "set both, or neither");
+        }
+        if self.provider.is_some() && self.config.text(key::EXTERNAL_IP).is_some() {
+            let fix = "remove it, since the cloud provider gives each node its addresses";
+            self.refuse(key::EXTERNAL_IP, &format!("is set together with `{}`", key::PROVIDER), fix);
         }
     }
 
@@ -159,7 +243,7 @@ impl Site {
         }
         let fault = if text.contains("://") { "starts with a scheme" } else { "is not a registry's name" };
         let cause = format!("`{}` {fault}, so RKE2 exits at start", key::REGISTRY);
-        self.faults.push(code::REGISTRY_REJECTED.at(self.file_of(key::REGISTRY), cause));
+        self.faults.insert(key::REGISTRY, code::REGISTRY_REJECTED.at(self.file_of(key::REGISTRY), cause));
     }
 
     fn read_images(&mut self) {
@@ -168,7 +252,7 @@ impl Site {
                 Some(Ok(image)) => drop(self.images.insert(key, image)),
                 Some(Err(_)) => {
                     let cause = format!("`{key}` is not an image name, so RKE2 exits at start");
-                    self.faults.push(code::IMAGE_REJECTED.at(self.file_of(key), cause));
+                    self.faults.insert(key, code::IMAGE_REJECTED.at(self.file_of(key), cause));
                 }
                 None => {}
             }

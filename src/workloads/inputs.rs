@@ -89,6 +89,21 @@ impl<'a> Inputs<'a> {
         Ok(Self { sources, exact, deployment, excluded, unchecked, holders, listed, mirrors })
     }
 
+    /// Adds names that no filter applies to.
+    pub fn add(&mut self, session: &'a Session, mut names: Vec<ImageName>) {
+        self.listed.extend(names.iter().map(ImageName::canonical));
+        let mut seen = BTreeSet::new();
+        names.retain(|name| seen.insert(name.canonical()) && !self.names().any(|held| held.answers_to(name)));
+        let mirrors = self.mirrors;
+        let sources =
+            parallel::map(parallel::TRANSFERS, &names, |name| ImageSource::resolve(session, name, None, mirrors));
+        self.sources.splice(0..0, sources);
+    }
+
+    pub fn names(&self) -> impl Iterator<Item = &ImageName> {
+        self.sources.iter().flatten().map(|source| &source.name)
+    }
+
     /// The charts that no registry or archive gave as artifacts. Nobody can have signed these.
     pub fn unsigned_charts(&self) -> Vec<ImageSource<'a>> {
         let charts = self.deployment.charts.iter().filter(|it| !self.holders.contains_key(&it.reference.canonical()));

@@ -30,9 +30,7 @@ fn a_finding_names_the_drop_in_that_caused_it_and_no_secret() {
 
 #[test]
 fn servicelb_does_not_go_with_a_cloud_provider() {
-    for other in
-        ["cloud-provider-name: harvester", "cloud-provider-config: /etc/cloud", "disable-cloud-controller: true"]
-    {
+    for other in ["cloud-provider-name: harvester", "cloud-provider-name: aws", "disable-cloud-controller: true"] {
         doctor(&format!("cni: none\nenable-servicelb: true\n{other}"))
             .only("warning servicelb-with-provider", &["startup probe"]);
         doctor(&format!("cni: none\nenable-servicelb: false\n{other}")).passes();

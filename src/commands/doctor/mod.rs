@@ -73,6 +73,7 @@ pub fn doctor(session: &Session, options: &DoctorOptions) -> Result<Diagnosis> {
     diagnosis.findings.extend(findings.into_iter().filter(|finding| finding.code != code::CNI_UNSUPPORTED.name));
     if let Some((path, site)) = options.site.as_ref().zip(site) {
         diagnosis.saw("Site", path.display());
+        let site = agent.as_ref().map_or(site.clone(), |agent| site.run_by(agent));
         diagnosis.site(session, &site, agent.as_ref(), !options.no_windows)?;
     }
     if !logs.is_empty() {

@@ -42,12 +42,9 @@ pub(super) fn windows_network(site: &Site) -> Option<Finding> {
 }
 
 pub(super) fn servicelb(site: &Site) -> Option<Finding> {
-    let others = [
-        (key::PROVIDER, site.provider.is_some()),
-        (key::PROVIDER_CONFIG, site.has_provider_config),
-        (key::NO_CLOUD_CONTROLLER, site.disables_cloud_controller),
-    ];
-    let (other, _) = others.into_iter().find(|(_, is_set)| *is_set && site.has_servicelb)?;
+    let others = [(key::PROVIDER, site.provider.is_some()), (key::NO_CLOUD_CONTROLLER, site.disables_cloud_controller)];
+    let (other, _) =
+        others.into_iter().find(|(_, is_set)| *is_set && site.has_servicelb && !site.has_cloud_controller())?;
     let cause = format!(
         "it has both enable-servicelb and {other}; where that turns RKE2's cloud controller off, \
          cloud-controller-manager runs without its HTTPS port and can fail its startup probe in a loop"

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use super::asked::Requests;
 use super::earlier::Additions;
 use super::extras::Extras;
 use super::linux::LinuxPlan;
@@ -17,18 +18,17 @@ use crate::folder::details::KitDetails;
 use crate::folder::records::{DeltaSupport, KIT_FORMAT, KIT_README, KitRecord, SiteSettings};
 use crate::folder::seal::{Seal, checksums_of};
 use crate::folder::{Folder, Reading, places_of_settings};
-use crate::images::scan::{BUNDLED_BINARY, Scan};
 use crate::io::cosign::SigningKey;
+use crate::io::exe::Agent;
 use crate::io::output::{Output, Staged};
 use crate::io::pack::Packer;
 use crate::io::session::Session;
 use crate::io::store::Blob;
-use crate::model::linux::tarball;
-use crate::node::{self, Question, Severity};
+use crate::node::{self, Question, Severity, Site};
 
 /// Everything that a kit is made from, at hand and checked.
 pub(super) struct Ingredients<'a> {
-    pub sites: Vec<SiteSettings>,
+    pub sites: &'a [Site],
     pub linux: Vec<(&'a LinuxPlan<'a>, Fetched)>,
     pub windows: Vec<(&'a WindowsPlan<'a>, WindowsFiles)>,
     pub script: Blob,
@@ -56,7 +56,7 @@ impl Ingredients<'_> {
     pub fn identity(&self, options: &KitOptions) -> Result<Digest> {
         let mut files: Vec<&Blob> = self.evidence.values().chain([&self.script]).collect();
         files.extend(self.linux.iter().flat_map(|(_, fetched)| fetched.values()));
-        for (_, WindowsFiles { exe, archives }) in &self.windows {
+        for (_, WindowsFiles { exe, archives, .. }) in &self.windows {
             files.extend(archives.iter().map(|(_, archive)| archive).chain([exe]));
         }
         let files: Vec<Digest> = files.into_iter().map(|file| file.digest).collect();
@@ -69,11 +69,13 @@ impl Ingredients<'_> {
         let settings = (options.split, options.compression, self.time, signer, program);
         let additions = [&self.additions.sealed, &self.additions.unsealed].map(|files| checksums_of(files, ""));
         let workloads = (self.workloads.identity(), self.workloads.sources.identity(), self.extras.identity()?);
-        Digest::of_json(&(files, additions, &self.sites, choices, builds, workloads, settings))
+        Digest::of_json(&(files, additions, self.settings(), choices, builds, workloads, settings))
     }
 
     pub fn write(&self, session: &Session, options: &KitOptions, tag: Option<&str>, output: Output) -> Result<Kit> {
-        let release = self.release(session, tag)?;
+        let binaries = self.linux.iter().map(|(plan, fetched)| plan.binary(session, fetched));
+        let binaries = binaries.collect::<Result<Vec<_>>>()?;
+        let release = release_of(&binaries, tag)?;
         let packer = Packer { session, level: options.compression };
         let mut writer = KitWriter {
             output: &output,
@@ -86,12 +88,13 @@ impl Ingredients<'_> {
             sources: self.workloads.sources.clone(),
             origins: Vec::new(),
         };
-        for (plan, fetched) in &self.linux {
-            plan.write(&mut writer, fetched, &self.script, &self.workloads)?;
+        for ((plan, fetched), binary) in self.linux.iter().zip(&binaries) {
+            let requests = Requests::new(binary, self.sites, &options.mirrors);
+            plan.write(&mut writer, fetched, &self.script, &self.workloads, &requests)?;
         }
         let mut windows_agent = None;
         for (plan, files) in &self.windows {
-            windows_agent = Some(plan.write(&mut writer, files, &self.workloads)?);
+            windows_agent = Some(plan.write(&mut writer, files, &self.workloads, self.sites)?);
         }
         writer.archives(&self.workloads.pull_artifacts(session)?, options.split, |part| {
             part.map_or("charts.tar.zst".into(), |part| format!("charts.{part}.tar.zst"))
@@ -110,11 +113,15 @@ impl Ingredients<'_> {
             architectures: plans().map(|plan| plan.architecture.to_owned()).collect(),
             windows: self.windows.iter().map(|(plan, _)| plan.build.name.to_owned()).collect(),
             windows_agent,
-            sites: self.sites.clone(),
+            sites: self.settings(),
             groups: distinct(plans().flat_map(|plan| &plan.groups)),
             left_out: distinct(plans().flat_map(|plan| &plan.left_out).chain(excluded)),
             images: writer.images.clone(),
-            details: KitDetails { origins: writer.origins.clone(), ..self.extras.details.clone() },
+            details: KitDetails {
+                origins: writer.origins.clone(),
+                unlisted: self.windows.iter().flat_map(|(_, files)| files.unlisted.clone()).collect(),
+                ..self.extras.details.clone()
+            },
             has_tool: self.extras.details.tool_runs_on.is_some(),
             deltas: DeltaSupport::of_this_tool(),
             is_signed: self.seal.key.is_some(),
@@ -146,19 +153,17 @@ impl Ingredients<'_> {
         Ok(findings.iter().filter(|it| it.severity == Severity::Warning).map(ToString::to_string).collect())
     }
 
-    /// The version of the servers' binary, which must be the one that was asked for.
-    fn release(&self, session: &Session, tag: Option<&str>) -> Result<String> {
-        let (plan, fetched) = self.linux.first().context(|| "the kit has no Linux nodes")?;
-        let name = tarball(plan.architecture);
-        let file = fetched.get(&name).context(|| "the tarball was not fetched")?;
-        let scan = Scan::of_blob(&session.report, &name, file, None)?;
-        let agent = scan.members.binary.context(|| format!("{name} has no {BUNDLED_BINARY}"))?;
-        let agent = agent.context(|| format!("cannot read {BUNDLED_BINARY} in {name}"))?;
-        match (agent.version.get().map(String::as_str), tag) {
-            (Some(version), Some(tag)) if version != tag => {
-                bail!("the release {tag} has the binary of {version}"; "check what --from and --mirror lead to")
-            }
-            (version, tag) => Ok(version.or(tag).context(|| format!("{name} does not show its version"))?.to_owned()),
+    fn settings(&self) -> Vec<SiteSettings> {
+        distinct(self.sites.iter().map(Site::settings).collect::<Vec<_>>().iter())
+    }
+}
+
+/// The version of the servers' binary, which must be the one that was asked for.
+fn release_of(binaries: &[Agent], tag: Option<&str>) -> Result<String> {
+    match (binaries.first().and_then(|binary| binary.version.get()).map(String::as_str), tag) {
+        (Some(version), Some(tag)) if version != tag => {
+            bail!("the release {tag} has the binary of {version}"; "check what --from and --mirror lead to")
         }
+        (version, tag) => Ok(version.or(tag).context(|| "RKE2's tarball does not show its version")?.to_owned()),
     }
 }

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use super::asked::Requests;
 use super::release::{Fetched, ReleaseFiles};
 use super::workloads::Workloads;
 use super::writer::{KitWriter, load_archive, unpacked};
@@ -12,7 +13,8 @@ use crate::base::parallel;
 use crate::folder::records::{Group, LeftOut};
 use crate::images::catalog::Catalog;
 use crate::images::image::{Image, Named};
-use crate::images::scan::{Depth, Scan};
+use crate::images::scan::{BUNDLED_BINARY, Depth, Scan};
+use crate::io::exe::Agent;
 use crate::io::session::Session;
 use crate::io::store::Blob;
 use crate::model::linux::{self, INSTALL_SCRIPT, images_stem};
@@ -66,7 +68,8 @@ impl<'a> LinuxPlan<'a> {
         plan.images.retain(|name| seen.insert(name.canonical()));
         plan.images.sort_by_key(|name| (!name.is_runtime(), name.canonical()));
         // A key may name one of the release's own images, which then needs no registry.
-        plan.overrides.retain(|name| !seen.contains(&name.canonical()));
+        plan.overrides
+            .retain(|name| !plan.images.iter().any(|held| sites.iter().any(|site| site.takes_for(name, held))));
         // What one site leaves out, another may run.
         plan.left_out.retain(|left_out| !plan.images.iter().any(|name| name.to_string() == left_out.image));
         Ok(plan)
@@ -111,7 +114,23 @@ impl<'a> LinuxPlan<'a> {
         self.release.files(&names)
     }
 
-    pub fn write(&self, writer: &mut KitWriter, fetched: &Fetched, script: &Blob, workloads: &Workloads) -> Result<()> {
+    /// The servers' binary.
+    pub fn binary(&self, session: &Session, fetched: &Fetched) -> Result<Agent> {
+        let name = linux::tarball(self.architecture);
+        let file = fetched.get(&name).context(|| "the tarball was not fetched")?;
+        let scan = Scan::of_blob(&session.report, &name, file, None)?;
+        let agent = scan.members.binary.context(|| format!("{name} has no {BUNDLED_BINARY}"))?;
+        agent.context(|| format!("cannot read {BUNDLED_BINARY} in {name}"))
+    }
+
+    pub fn write(
+        &self,
+        writer: &mut KitWriter,
+        fetched: &Fetched,
+        script: &Blob,
+        workloads: &Workloads,
+        requests: &Requests,
+    ) -> Result<()> {
         let (session, folder, architecture) = (writer.packer.session, self.folder(), self.architecture);
         let archives: Vec<_> = fetched.iter().filter(|(name, _)| self.archives.contains(*name)).collect();
         // Each reader holds a 32 MiB window, so their number does not follow the cores.
@@ -128,8 +147,12 @@ impl<'a> LinuxPlan<'a> {
             images.push((name.clone(), found));
         }
         let nodes = self.nodes()?;
-        let (images, workloads) = (unpacked(session, &images, &nodes)?, workloads.pull_for(session, &nodes)?);
-        if linux::script_copies_groups(&script.read(DOCUMENT_LIMIT)?) {
+        let workloads = workloads.pull_for(session, &nodes)?;
+        let mut unlisted = requests.fetch_unlisted(writer, &images, &workloads, &nodes)?;
+        let mut images = unpacked(session, &images, &nodes)?;
+        images.append(&mut unlisted);
+        requests.add_names(&mut images)?;
+        if linux::script_copies_groups(&decode_text(&script.read(DOCUMENT_LIMIT)?)?) {
             writer.archives(&images, writer.split, |part| self.archive_name(part))?;
             writer.archives(&workloads, writer.split, |part| {
                 self.archive_name(Some(&part.map_or("workloads".into(), |part| format!("workloads-{part}"))))

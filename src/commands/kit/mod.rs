@@ -1,5 +1,6 @@
 //! `kit`: everything that one offline site needs, in one checked folder.
 
+mod asked;
 mod earlier;
 mod extras;
 mod ingredients;
@@ -37,6 +38,7 @@ use crate::io::output::Output;
 use crate::io::pack::Compression;
 use crate::io::session::Session;
 use crate::model::linux::ARCHITECTURES;
+use crate::model::name::ImageName;
 use crate::model::name_filter::NameFilter;
 use crate::model::node::WindowsBuild;
 use crate::model::platform::NodePlatform;
@@ -88,6 +90,9 @@ pub struct KitOptions {
     /// Where releases are, each in a folder named after its tag [default: RKE2's on GitHub]
     #[arg(long, value_name = "URL")]
     pub from: Option<String>,
+    /// RKE2's install.sh, for a server that does not have it beside the release's files
+    #[arg(long, value_name = "FILE")]
+    pub install_script: Option<PathBuf>,
     /// Write no file larger than this, such as 4GB
     #[arg(long, value_name = "SIZE", value_parser = flags::size)]
     pub split: Option<u64>,
@@ -135,7 +140,7 @@ pub fn kit(session: &Session, options: &KitOptions) -> Result<Kit> {
     for architecture in architectures {
         linux.push(LinuxPlan::new(session, ReleaseFiles::open(session, &origin, architecture)?, architecture, &sites)?);
     }
-    let script = origin.install_script(session)?;
+    let script = origin.install_script(session, options.install_script.as_deref())?;
     let fork_origin = options.with.clone().map(ReleaseOrigin::Folder);
     let fork = fork_origin.as_ref().map(|origin| ReleaseFiles::open(session, origin, "amd64")).transpose()?;
     let builds = windows_builds(options, fork.as_ref())?;
@@ -148,19 +153,21 @@ pub fn kit(session: &Session, options: &KitOptions) -> Result<Kit> {
         }
     }
 
-    let overrides: Vec<_> = linux.iter().flat_map(|plan| plan.overrides.clone()).collect();
     let kubernetes = linux.first().and_then(LinuxPlan::kubernetes);
     let deployment = DeploymentReader { session, mirrors: &options.mirrors, kubernetes: kubernetes.as_deref() };
     let filter = NameFilter { exclude: options.exclude.clone(), only: Vec::new() };
     let mut inputs =
-        Inputs::read(session, overrides, deployment.read(&options.images)?, None, &filter, &options.mirrors)?;
+        Inputs::read(session, Vec::new(), deployment.read(&options.images)?, None, &filter, &options.mirrors)?;
+    let overrides = linux.iter().flat_map(|plan| plan.overrides.clone());
+    let overrides = overrides.filter(|name| !inputs.names().any(|held| stands_in(&sites, held, name))).collect();
+    inputs.add(session, overrides);
     let mut platforms = linux.iter().map(LinuxPlan::nodes).collect::<Result<Vec<_>>>()?;
     platforms.extend(builds.iter().map(|build| NodePlatform::windows(Some(*build))));
     inputs.complete(session, &platforms, Form::Unpacked, None);
     let workloads = Workloads::select(session, &inputs, &platforms, &signatures)?;
 
     let ingredients = Ingredients {
-        sites: sites.iter().map(Site::settings).collect(),
+        sites: &sites,
         extras: Extras::gather(session, options, &inputs, &workloads, origin.shown_url())?,
         evidence: evidence(&linux, official.as_ref(), fork.as_ref()),
         linux: linux.iter().map(|plan| Ok((plan, plan.fetch()?))).collect::<Result<_>>()?,
@@ -197,12 +204,23 @@ fn architectures(options: &KitOptions) -> Result<Vec<&'static str>> {
 }
 
 fn read_sites(options: &KitOptions) -> Result<Vec<Site>> {
-    let sites = options.sites.iter().map(|file| Site::load(file)).collect::<Result<Vec<_>>>()?;
+    let configs = options.sites.iter().map(|file| Site::load(file)).collect::<Result<Vec<_>>>()?;
+    let (mut sites, joining): (Vec<Site>, Vec<Site>) = configs.into_iter().partition(Site::is_for_servers);
+    for node in joining {
+        node.require_sound()?;
+        sites.push(sites.first().map_or(node.clone(), |servers| servers.joined_by(&node)));
+    }
+    sites.iter().try_for_each(Site::require_for_servers)?;
     let has_windows = !options.windows.is_empty() || options.with.is_some();
     if let Some(refusals) = sites.iter().map(plugin_for_windows).collect::<Option<Vec<_>>>().filter(|_| has_windows) {
         return Err(Error::all("Windows nodes cannot join this site", refusals.iter().map(Error::from)));
     }
     Ok(sites)
+}
+
+/// Whether the nodes take `held` for an image that a config names otherwise, such as in the site's own registry.
+fn stands_in(sites: &[Site], held: &ImageName, named: &ImageName) -> bool {
+    !held.answers_to(named) && sites.iter().any(|site| site.takes_for(named, held))
 }
 
 fn windows_builds(options: &KitOptions, fork: Option<&ReleaseFiles>) -> Result<Vec<WindowsBuild>> {

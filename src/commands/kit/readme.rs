@@ -6,6 +6,7 @@ use super::{TOOL, linux_steps};
 use crate::folder::records::{KIT_CHECKSUMS as CHECKSUMS, KitRecord};
 use crate::model::artifact::INSTALLER;
 use crate::model::version::SAMPLE_SUFFIX;
+use crate::node::site::key;
 
 pub(super) fn text(kit: &KitRecord) -> String {
     let mut text = format!("RKE2 {} for a site with no internet\n", kit.release);
@@ -81,7 +82,11 @@ fn charts(kit: &KitRecord, text: &mut String) -> fmt::Result {
 }
 
 fn registry(kit: &KitRecord, text: &mut String) -> fmt::Result {
-    if kit.details.needs_registry.is_empty() {
+    if kit.sites.iter().any(|site| site.contains_key(key::OWN_RUNTIME)) {
+        heading(text, "The site needs a registry")?;
+        writeln!(text, "The config sets {}, so RKE2 imports none of the archives.", key::OWN_RUNTIME)?;
+        writeln!(text, "Load a registry that the runtime pulls from, or import them with the runtime's own tool.")?;
+    } else if kit.details.needs_registry.is_empty() {
         heading(text, "If the site has a registry")?;
         write!(text, "The nodes need none. ")?;
     } else {
@@ -115,7 +120,11 @@ fn contents(kit: &KitRecord, text: &mut String) -> fmt::Result {
         text,
         "release's; the image IDs are. The folder `release` has the checksums that the downloads were checked"
     )?;
-    writeln!(text, "against. Those do not cover install.sh, which is taken from the release's source.")
+    writeln!(text, "against. Those do not cover install.sh, which is taken from the release's source.")?;
+    for file in &kit.details.unlisted {
+        writeln!(text, "Nor do they list {}, which was checked by\n{}.", file.name, file.vouched_for_by)?;
+    }
+    Ok(())
 }
 
 fn absent(kit: &KitRecord, text: &mut String) -> fmt::Result {

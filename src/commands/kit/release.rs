@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use reqwest::Url;
 
+use super::writer::load_archive;
 use crate::base::checksums::Checksums;
 use crate::base::digest::Digest;
 use crate::base::error::{Context, ErrorKind, bail, collect_all};
@@ -83,31 +84,71 @@ impl<'a> ReleaseOrigin<'a> {
         Mirror::apply(mirrors, &format!("{base}/{}/{name}", tag.replace('+', "%2B")))
     }
 
-    /// A small file that no checksum covers. It is fetched once, unless `is_sound` refuses it.
-    fn unlisted(&self, session: &Session, name: &str, is_sound: impl Fn(&[u8]) -> bool) -> Result<Blob> {
-        let check = |blob: Blob| {
-            let bytes = blob.read(DOCUMENT_LIMIT)?;
-            if !is_sound(&bytes) {
-                bail!("{name} is not what its name says: its content is {}", describe(&bytes));
-            }
-            Ok(blob)
-        };
-        if let Self::Folder(folder) = self {
-            return check(session.store.file(&folder.join(name))?);
-        }
-        let url = self.url(name)?;
-        let fetch = || check(download(session, &url, name, None)?);
-        session.store.derived_blob(&("release file", url.as_str()), fetch)
+    /// Whether a file that no checksum file lists is worth asking for.
+    pub fn may_have(&self, name: &str) -> bool {
+        let Self::Folder(folder) = self else { return true };
+        folder.join(name).is_file()
     }
 
-    pub fn install_script(&self, session: &Session) -> Result<Blob> {
-        let script = self.unlisted(session, INSTALL_SCRIPT, |bytes| bytes.starts_with(b"#!"));
+    /// A file that no checksum covers. It is fetched once, unless `check` refuses it.
+    fn unlisted(&self, session: &Session, name: &str, check: impl Fn(&Blob) -> Result<()>) -> Result<Blob> {
+        if let Self::Folder(folder) = self {
+            let file = session.store.file(&folder.join(name))?;
+            return check(&file).map(|()| file);
+        }
+        let url = self.url(name)?;
+        let key = ("release file", url.as_str());
+        let cached = session.store.note(&key).and_then(|digest| session.store.blob(digest));
+        if let Some(file) = cached.filter(|file| check(file).is_ok()) {
+            return Ok(file);
+        }
+        let file = download(session, &url, name, None)?;
+        check(&file)?;
+        session.store.set_note(&key, &file.digest);
+        Ok(file)
+    }
+
+    pub fn install_script(&self, session: &Session, given: Option<&Path>) -> Result<Blob> {
+        if let Some(path) = given {
+            let script = session.store.file(path)?;
+            return check_script(&script).context(|| path.display()).map(|()| script);
+        }
+        let script = self.unlisted(session, INSTALL_SCRIPT, check_script);
         script.context(|| format!("cannot get {INSTALL_SCRIPT} from {}", self.label())).map_err(|error| {
             error.hint(
-                "the script is at the top of RKE2's source, at the release's tag; put it beside the release's files",
+                "the script is at the top of RKE2's source, at the release's tag; name a copy with --install-script",
             )
         })
     }
+}
+
+fn check_script(file: &Blob) -> Result<()> {
+    let bytes = file.read(DOCUMENT_LIMIT)?;
+    if !bytes.starts_with(b"#!") {
+        bail!("{INSTALL_SCRIPT} is not what its name says: its content is {}", describe(&bytes));
+    }
+    if !linux::is_whole_script(&decode_text(&bytes)?) {
+        bail!("{INSTALL_SCRIPT} is cut short, and would install nothing");
+    }
+    Ok(())
+}
+
+fn check_checksums(name: &str, file: &Blob) -> Result<()> {
+    let bytes = file.read(DOCUMENT_LIMIT)?;
+    if digests_in(&bytes).is_empty() {
+        bail!("{name} is not what its name says: its content is {}", describe(&bytes));
+    }
+    Ok(())
+}
+
+/// Compares every blob with its name and its config, once for each content.
+fn check_archive(session: &Session, name: &str, file: &Blob) -> Result<()> {
+    let key = ("sound archive", file.digest);
+    if session.store.note::<bool>(&key).is_none() {
+        load_archive(session, name, file)?;
+        session.store.set_note(&key, &true);
+    }
+    Ok(())
 }
 
 /// The usual hints speak of lock files and vendor folders, which a kit does not have.
@@ -148,7 +189,7 @@ impl<'a> ReleaseFiles<'a> {
                 format!("check that the release exists, and that it has files for {architecture}")
             }
         };
-        let checksum_file = origin.unlisted(session, &checksum_name, |bytes| !digests_in(bytes).is_empty());
+        let checksum_file = origin.unlisted(session, &checksum_name, |file| check_checksums(&checksum_name, file));
         let checksum_file = checksum_file
             .context(|| format!("cannot get the checksums of {}", origin.label()))
             .map_err(|error| error.hint(hint))?;
@@ -156,9 +197,13 @@ impl<'a> ReleaseFiles<'a> {
         Ok(Self { session, origin, checksum_name, checksum_file, digests })
     }
 
+    pub fn listed(&self) -> impl Iterator<Item = &str> {
+        self.digests.keys().map(String::as_str)
+    }
+
     /// The files that can be had. A folder seldom has all that its checksum file lists.
     pub fn names(&self) -> impl Iterator<Item = &str> {
-        self.digests.keys().map(String::as_str).filter(|name| self.has(name))
+        self.listed().filter(|name| self.has(name))
     }
 
     pub fn has(&self, name: &str) -> bool {
@@ -196,6 +241,11 @@ impl<'a> ReleaseFiles<'a> {
             );
         }
         Ok(blob)
+    }
+
+    /// An image archive that the checksum file omits.
+    pub fn unlisted_archive(&self, name: &str) -> Result<Blob> {
+        self.origin.unlisted(self.session, name, |file| check_archive(self.session, name, file))
     }
 
     pub fn files(&self, names: &[String]) -> Result<Fetched> {

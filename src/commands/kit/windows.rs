@@ -1,5 +1,6 @@
 //! A kit's `windows-<build>` folders, each of which the node's installer takes as it takes a build.
 
+use super::asked::{Requests, is_namesake};
 use super::programs::programs_of;
 use super::release::ReleaseFiles;
 use super::workloads::Workloads;
@@ -7,14 +8,16 @@ use super::writer::{KitWriter, load_archive, unpacked};
 use crate::Result;
 use crate::base::error::{Context, bail};
 use crate::base::files::pretty_json;
+use crate::folder::details::UnlistedFile;
 use crate::images::load::Loaded;
 use crate::io::exe::Agent;
 use crate::io::store::Blob;
 use crate::model::artifact::{self, EXE, archive_stem};
+use crate::model::linux::ARCHIVE_SUFFIXES;
 use crate::model::name::ImageName;
 use crate::model::node::WindowsBuild;
 use crate::model::platform::NodePlatform;
-use crate::node::installer;
+use crate::node::{Site, installer};
 
 /// One file, and the release or build that has it.
 type Pick<'a> = (&'a ReleaseFiles<'a>, String);
@@ -32,6 +35,7 @@ pub(super) struct WindowsPlan<'a> {
 pub(super) struct WindowsFiles {
     pub exe: Blob,
     pub archives: Vec<(String, Blob)>,
+    pub unlisted: Vec<UnlistedFile>,
 }
 
 pub(super) fn folder(build: WindowsBuild) -> String {
@@ -60,7 +64,8 @@ impl<'a> WindowsPlan<'a> {
         if let Some(whole) = fork.and_then(|fork| own(fork, &stem)) {
             return Ok(Self { build, exe, is_official: false, archives: vec![whole] });
         }
-        let Some(released) = own(official, &stem) else {
+        let Some(released) = own(official, &stem).or_else(|| Some((official, unlisted_archive(official, &stem)?)))
+        else {
             return Err(official
                 .lacks(&format!("{stem}.tar.zst"))
                 .context(format!("there are no images for Windows {build}")));
@@ -72,12 +77,31 @@ impl<'a> WindowsPlan<'a> {
     }
 
     pub fn fetch(&self) -> Result<WindowsFiles> {
-        let archives = self.archives.iter().map(|(release, name)| Ok((name.clone(), release.file(name)?)));
-        Ok(WindowsFiles { exe: self.exe.0.file(&self.exe.1)?, archives: archives.collect::<Result<_>>()? })
+        let exe = self.exe.0.file(&self.exe.1)?;
+        let mut files = WindowsFiles { exe, archives: Vec::new(), unlisted: Vec::new() };
+        for (release, name) in &self.archives {
+            if release.has(name) {
+                files.archives.push((name.clone(), release.file(name)?));
+                continue;
+            }
+            let archive =
+                release.unlisted_archive(name).context(|| format!("there are no images for Windows {}", self.build))?;
+            let vouched_for_by =
+                "the digests inside it, and the names of the images that the listed exe asks for".into();
+            files.unlisted.push(UnlistedFile { name: name.clone(), sha256: archive.digest.hex(), vouched_for_by });
+            files.archives.push((name.clone(), archive));
+        }
+        Ok(files)
     }
 
     /// Gives the exe's version.
-    pub fn write(&self, writer: &mut KitWriter, files: &WindowsFiles, workloads: &Workloads) -> Result<String> {
+    pub fn write(
+        &self,
+        writer: &mut KitWriter,
+        files: &WindowsFiles,
+        workloads: &Workloads,
+        sites: &[Site],
+    ) -> Result<String> {
         let (session, folder, nodes) =
             (writer.packer.session, folder(self.build), NodePlatform::windows(Some(self.build)));
         let agent = Agent::read(files.exe.open()?).context(|| format!("cannot read {EXE}"))?;
@@ -90,7 +114,8 @@ impl<'a> WindowsPlan<'a> {
         }
         writer.note_sources(&loaded);
         let archive = format!("{}.tar.zst", archive_stem(Some(self.build)));
-        let images = unpacked(session, &for_agent(&agent, &loaded)?, &nodes)?;
+        let mut images = unpacked(session, &for_agent(&agent, &loaded)?, &nodes)?;
+        Requests::new(&agent, sites, &[]).add_names(&mut images)?;
         let programs = images.first().map(|runtime| programs_of(&runtime.tree.images[runtime.chosen])).transpose()?;
         // The installer takes this archive only whole.
         writer.archives(&images, None, |_| format!("{folder}/{archive}"))?;
@@ -111,19 +136,27 @@ impl<'a> WindowsPlan<'a> {
     }
 }
 
+/// Newer releases write their checksum file before any of the Windows archives exists.
+fn unlisted_archive(release: &ReleaseFiles, stem: &str) -> Option<String> {
+    let omits_all = !release.listed().any(|name| name.starts_with("rke2-windows-") && name.contains("-images."));
+    let mut names = ARCHIVE_SUFFIXES.into_iter().map(|suffix| format!("{stem}{suffix}"));
+    names.find(|name| omits_all && release.origin.may_have(name))
+}
+
 /// One runtime image, then the other images, and the pause image once more if the agent asks for it by another name.
 ///
 /// The pause image keeps its first name too, because nodes may have that one in `pause-image`.
 fn for_agent<'l>(agent: &Agent, loaded: &'l [Loaded]) -> Result<Vec<(ImageName, &'l Loaded)>> {
-    let stamped = |stamp: Option<&String>| stamp.map(|name| agent.resolve(&name.parse()?)).transpose();
-    let (runtime, pause) = (stamped(agent.runtime_image.get())?, stamped(agent.pause_image.get())?);
-    let is_asked = |it: &&Loaded| runtime.as_ref().is_some_and(|name| name.canonical() == it.name.canonical());
-    let runtime = loaded.iter().find(is_asked).or(loaded.iter().find(|it| it.name.is_runtime()));
+    let runtime = agent.runtime_image.get().map(|name| agent.resolve(&name.parse()?)).transpose()?;
+    let pause = agent.pause_image.get().map(|name| agent.resolve(&name.parse()?)).transpose()?;
+    // The agent looks for the runtime image under its own name first, whichever registry the site or release has.
+    let asked = runtime.and_then(|name| Some((name.clone(), loaded.iter().find(|it| is_namesake(&it.name, &name))?)));
+    let runtime = asked.or(loaded.iter().find(|it| it.name.is_runtime()).map(|it| (it.name.clone(), it)));
 
     let mut images: Vec<(ImageName, &Loaded)> = Vec::new();
-    let others = loaded.iter().filter(|it| !it.name.is_runtime() && !is_asked(it));
+    let others = loaded.iter().filter(|it| !it.name.is_runtime()).map(|it| (it.name.clone(), it));
     let renamed = pause.zip(loaded.iter().find(|it| it.name.is_pause()));
-    for (name, image) in runtime.into_iter().chain(others).map(|it| (it.name.clone(), it)).chain(renamed) {
+    for (name, image) in runtime.into_iter().chain(others).chain(renamed) {
         if images.iter().all(|(taken, _)| taken.canonical() != name.canonical()) {
             images.push((name, image));
         }

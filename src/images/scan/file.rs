@@ -5,7 +5,7 @@ use std::ops::ControlFlow;
 
 use super::Budget;
 use crate::base::digest::{Digest, Hashing};
-use crate::base::files::DOCUMENT_LIMIT;
+use crate::base::files::{DOCUMENT_LIMIT, read_limited};
 use crate::images::stored::Stored;
 use crate::io::archive::{End, Format, MemberKind, clean, decompress, walk};
 use crate::io::file_kind::peek;
@@ -43,12 +43,13 @@ pub(super) struct Budgets {
     pub documents: Budget,
     large_documents: Budget,
     listings: Budget,
+    charts: Budget,
 }
 
 impl Default for Budgets {
     fn default() -> Self {
-        let [documents, large_documents, listings] = [MEMORY_LIMIT; 3].map(Budget::new);
-        Self { documents, large_documents, listings }
+        let [documents, large_documents, listings, charts] = [MEMORY_LIMIT; 4].map(Budget::new);
+        Self { documents, large_documents, listings, charts }
     }
 }
 
@@ -65,9 +66,16 @@ pub(crate) struct LayerFile {
     pub path: String,
     pub size: u64,
     pub is_folder: bool,
+    /// Kept only of a chart.
+    pub content: Option<Vec<u8>>,
 }
 
 impl LayerFile {
+    /// A server installs each such file as a HelmChart resource.
+    pub fn chart_name(&self) -> Option<&str> {
+        self.path.strip_prefix("charts/")?.strip_suffix(".yaml").filter(|name| !name.contains('/'))
+    }
+
     fn memory(&self) -> u64 {
         (self.path.len() + size_of::<Self>()) as u64
     }
@@ -107,7 +115,7 @@ fn look_into(name: &str, data: impl Read, size: u64, budgets: &mut Budgets) -> i
     let (head, mut data) = peek(data)?;
     let format = Format::of_content(&head);
     if format != Format::Plain {
-        return Ok(match unpack(data, &mut budgets.listings) {
+        return Ok(match unpack(data, budgets) {
             Ok((inside, diff_id)) => (format, inside, Some(diff_id)),
             Err(_) => (format, Inside::Other, None),
         });
@@ -119,28 +127,32 @@ fn look_into(name: &str, data: impl Read, size: u64, budgets: &mut Budgets) -> i
         data.read_to_end(&mut bytes)?;
         return Ok((format, Inside::Document(bytes), None));
     }
-    Ok((format, list(data, &mut budgets.listings), None))
+    Ok((format, list(data, budgets), None))
 }
 
 fn is_json(head: &[u8]) -> bool {
     matches!(head.trim_ascii_start().first(), Some(b'{' | b'[')) && !head.contains(&0)
 }
 
-fn unpack(source: impl Read, budget: &mut Budget) -> io::Result<(Inside, Digest)> {
+fn unpack(source: impl Read, budgets: &mut Budgets) -> io::Result<(Inside, Digest)> {
     let mut unpacked = Hashing::new(decompress(source)?.1);
-    let inside = list(&mut unpacked, budget);
+    let inside = list(&mut unpacked, budgets);
     io::copy(&mut unpacked, &mut io::sink())?;
     Ok((inside, unpacked.digest()))
 }
 
-fn list(layer: impl Read, budget: &mut Budget) -> Inside {
+fn list(layer: impl Read, budgets: &mut Budgets) -> Inside {
     let mut listing = Listing::default();
     let end = walk::<()>(layer, |member| {
         let path = clean(&member.path);
         let top = path.strip_prefix("Files/").unwrap_or(&path).split('/').next();
         if matches!(top, Some("bin" | "charts" | ".wh.bin" | ".wh.charts")) {
-            let file = LayerFile { path, size: member.size, is_folder: member.kind == MemberKind::Folder };
-            if listing.files.len() < LISTING_LIMIT && budget.spend(file.memory()) {
+            let is_folder = member.kind == MemberKind::Folder;
+            let mut file = LayerFile { path, size: member.size, is_folder, content: None };
+            if file.chart_name().is_some() && file.size <= DOCUMENT_LIMIT && budgets.charts.spend(file.size) {
+                file.content = read_limited(member.data, DOCUMENT_LIMIT).ok();
+            }
+            if listing.files.len() < LISTING_LIMIT && budgets.listings.spend(file.memory()) {
                 listing.files.push(file);
             } else {
                 listing.is_partial = true;

@@ -7,7 +7,7 @@ use std::sync::Mutex;
 use super::build_info::GoProgram;
 use super::memory::Memory;
 use super::stamps::{Stamp, Stamps};
-use super::strings::variables;
+use super::strings::{StringVariable, variables};
 use super::{elf, pe};
 use crate::Result;
 use crate::base::files::read_limited;
@@ -27,6 +27,9 @@ const GO_CHECKS: [&str; 2] = ["golang build version not set", "no Go version was
 const SERVER_IMAGES: [&str; 5] =
     ["hardened-etcd", "hardened-kubernetes", "klipper-helm", "klipper-lb", "rke2-cloud-provider"];
 
+/// Where a release does not stamp one of these, it runs the tag in k3s's source, whatever its list says.
+const K3S_DEFAULTS: [&str; 2] = ["rancher/klipper-helm:", "rancher/klipper-lb:"];
+
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub(crate) struct Agent {
     /// The architecture of a Linux binary. Nothing for a Windows exe.
@@ -43,7 +46,9 @@ pub(crate) struct Agent {
     pub pause_image: Stamp<String>,
     /// The registry that RKE2 puts in place of the one in its image names. Other agents use them as written.
     pub registry: Stamp<String>,
-    /// The stamped images that only Linux nodes run, such as etcd's.
+    /// The one that `prime: true` puts there.
+    pub prime_registry: Option<String>,
+    /// The images that only Linux nodes run, such as etcd's.
     pub server_images: Vec<String>,
     /// Stamped image names whose use cannot be told.
     pub other_images: Vec<String>,
@@ -72,11 +77,18 @@ impl Agent {
     fn in_memory(memory: &Memory) -> Result<Self> {
         let program = GoProgram::in_memory(memory)?;
         // Only stamps count: RKE2's libraries have image names and versions of their own as defaults.
-        let stamped = variables(memory, &program)?.into_iter().filter(|it| it.stamped).map(|it| it.value);
+        let variables = variables(memory, &program)?;
+        let stamped = variables.iter().filter(|it| it.stamped).map(|it| it.value);
         let stamps = Stamps::new(stamped, program.settings.get("-ldflags").map_or("", String::as_str));
         let checks_go =
             GO_CHECKS.iter().any(|text| memchr::memmem::find(memory.constants.bytes, text.as_bytes()).is_some());
-        Ok(Self::from_stamps(&program, &stamps, checks_go))
+        let mut agent = Self::from_stamps(&program, &stamps, checks_go);
+        for start in K3S_DEFAULTS {
+            if agent.server_images.iter().all(|stamped| !stamped.contains(start.trim_start_matches("rancher"))) {
+                agent.server_images.extend(default_image(memory, &variables, start));
+            }
+        }
+        Ok(agent)
     }
 
     pub(super) fn from_stamps(program: &GoProgram, stamps: &Stamps, checks_go: bool) -> Self {
@@ -95,6 +107,7 @@ impl Agent {
             runtime_image: stamps.find("DefaultRuntimeImage", is_runtime_image),
             pause_image: stamps.find("DefaultPauseImage", is_pause_image),
             registry: if is_rke2 { registry(stamps, program.is_trimmed()) } else { Stamp::Unset },
+            prime_registry: prime_registry(stamps),
             server_images: stamps.shaped(is_server_image).into_iter().map(str::to_owned).collect(),
             other_images: Vec::new(),
         };
@@ -147,6 +160,22 @@ fn registry(stamps: &Stamps, is_trimmed: bool) -> Stamp<String> {
         Stamp::Unknown if stamps.shaped(is_registry).contains(&DOCKER_HUB) => Stamp::Set(DOCKER_HUB.to_owned()),
         found => found,
     }
+}
+
+fn prime_registry(stamps: &Stamps) -> Option<String> {
+    let found = stamps.find("PrimeRegistry", |value| is_registry(value) && value != DOCKER_HUB);
+    found.get().filter(|registry| !registry.is_empty()).cloned()
+}
+
+/// A variable knows where its text ends. A constant does not, so only the form of the tag can tell.
+fn default_image(memory: &Memory, variables: &[StringVariable], start: &str) -> Option<String> {
+    if let Some(variable) = variables.iter().find(|it| it.value.starts_with(start) && is_server_image(it.value)) {
+        return Some(variable.value.to_owned());
+    }
+    let constants = memory.constants.bytes;
+    let after = &constants[memchr::memmem::find(constants, start.as_bytes())? + start.len()..];
+    let tag = regex::bytes::Regex::new(r"(?-u)^v\d+\.\d+\.\d+(-build\d{8})?").ok()?.find(after)?;
+    Some(format!("{start}{}", String::from_utf8_lossy(tag.as_bytes())))
 }
 
 fn is_version(value: &str) -> bool {

@@ -9,14 +9,14 @@ use crate::model::node::Nodes;
 use crate::node::code::{self, Severity};
 use crate::node::finding::{Finding, Findings};
 use crate::node::needs::Exe;
-use crate::node::releases::{self, Release};
+use crate::node::releases::Release;
 use crate::node::site::{Site, key};
 
 const NETWORK_OPTIONS: &str = "https://docs.rke2.io/networking/basic_network_options";
 
 /// What the config at hand and a kit's record say of each kind of node.
-pub(in crate::node) struct Sites<'a> {
-    given: Option<&'a Site>,
+pub(in crate::node) struct Sites {
+    given: Option<Site>,
     /// Those of the servers, if they are known.
     pub servers: Vec<Site>,
     /// That of a joining Linux node, which tells only the images that it names itself.
@@ -24,19 +24,25 @@ pub(in crate::node) struct Sites<'a> {
     pub windows: Site,
 }
 
-impl<'a> Sites<'a> {
-    pub fn new(folder: &Folder, given: Option<&'a Site>) -> Self {
-        let mut servers = Vec::from_iter(given.filter(|site| site.is_for_servers()).cloned());
+impl Sites {
+    /// `program` is what reads the configs: a Linux binary if there is one.
+    pub fn new(folder: &Folder, given: Option<&Site>, program: Option<Exe>) -> Self {
+        let given = given.map(|site| read_by(program, site));
+        let mut servers = Vec::from_iter(given.clone().filter(Site::is_for_servers));
         if let Some((entry, kit)) = folder.kit().filter(|_| servers.is_empty()) {
-            servers.extend(kit.sites.iter().map(|settings| Site::of(NodeConfig::of_settings(settings, &entry.path))));
+            let recorded = kit.sites.iter().map(|settings| Site::of(NodeConfig::of_settings(settings, &entry.path)));
+            servers.extend(recorded.map(|site| read_by(program, &site)));
         }
         // Windows nodes have configs of their own, and take the plugin and the registry from their servers.
-        let mut windows = given.cloned().unwrap_or_default();
+        let mut windows = given.clone().map(|site| site.of_agents().unwrap_or(site)).unwrap_or_default();
         if let Some(server) = servers.iter().find(|site| site.windows_plugin().is_some()).or(servers.first()) {
             windows.cni.clone_from(&server.cni);
-            windows.registry = server.registry.clone().or(windows.registry);
+            windows.registry = server.registry.clone().filter(|_| !server.is_half_prime).or(windows.registry);
         }
-        let mut joining = given.filter(|site| !site.is_for_servers()).cloned();
+        let mut joining = given.clone().filter(|site| !site.is_for_servers());
+        if let Some((node, server)) = joining.as_mut().zip(servers.first()) {
+            node.registry = server.registry.clone().or(node.registry.take());
+        }
         // One config may serve both systems' checks.
         for site in servers.iter_mut().chain(&mut joining) {
             site.images.retain(|_, image| !is_for_windows(folder, image, site.is_joining));
@@ -45,10 +51,8 @@ impl<'a> Sites<'a> {
     }
 
     pub fn check(&self, binaries: &[Exe], exe: Option<Exe>, findings: &mut Findings) {
-        let version = binaries.iter().chain(&exe).find_map(|exe| exe.agent.version.get());
-        let release = version.and_then(|version| Release::parse(version));
-        for site in self.given.into_iter().chain(&self.servers) {
-            findings.extend(site.faults.iter().cloned().chain(check_registry(site, release.as_ref())));
+        for site in self.given.iter().chain(&self.servers) {
+            findings.extend(site.refusals().into_iter().chain(check_runtime_endpoint(site)));
         }
         // With no Linux files, a config that sets no plugin may well be a Windows node's.
         let known = self.servers.iter().filter(|site| !binaries.is_empty() || !site.cni.is_empty());
@@ -63,17 +67,14 @@ fn is_for_windows(folder: &Folder, image: &ImageName, is_joining: bool) -> bool 
         || (is_joining && holders.peek().is_some() && holders.all(|archive| archive.is_windows()))
 }
 
-fn check_registry(site: &Site, release: Option<&Release>) -> Option<Finding> {
-    site.registry.as_ref().filter(|registry| registry.contains('/'))?;
-    let firsts = &releases::changes().registry_path;
+fn read_by(program: Option<Exe>, site: &Site) -> Site {
+    program.map_or_else(|| site.clone(), |program| site.run_by(program.agent))
+}
+
+fn check_runtime_endpoint(site: &Site) -> Option<Finding> {
     let cause =
-        format!("`{}` has a `/`, with which RKE2 exits at start before {}", key::REGISTRY, releases::names(firsts));
-    let finding = code::REGISTRY_REJECTED.at(site.file_of(key::REGISTRY), cause);
-    match release.and_then(|release| release.has(firsts)) {
-        Some(true) => None,
-        Some(false) => Some(finding),
-        None => Some(finding.severity(Severity::Warning).fix("name an exe or a binary to have its release checked")),
-    }
+        format!("with `{}`, RKE2 imports no archive, so the images must get there another way", key::OWN_RUNTIME);
+    site.has_own_runtime.then(|| code::OWN_RUNTIME.at(site.file_of(key::OWN_RUNTIME), cause))
 }
 
 /// A Windows agent exits if the cluster has a network plugin that it cannot run.

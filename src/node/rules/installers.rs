@@ -27,7 +27,7 @@ impl<'a> ArtifactPath<'a> {
     pub fn new(folder: &'a Folder, tarball: &'a Entry, architecture: &'a str, release: Option<&Release>) -> Self {
         let main = linux::main_archives(architecture).iter().find_map(|name| folder.beside(tarball, name));
         let copies_groups = match folder.beside(tarball, linux::INSTALL_SCRIPT).map(|script| &script.content) {
-            Some(Content::Text(script)) => linux::script_copies_groups(script.as_bytes()),
+            Some(Content::Text(script)) => linux::script_copies_groups(script),
             _ => release.and_then(|release| release.has(&releases::changes().group_archives)) != Some(false),
         };
         Self { folder, tarball, architecture, main: main.filter(|main| !main.is_sliced()), copies_groups }
@@ -37,6 +37,11 @@ impl<'a> ArtifactPath<'a> {
     pub fn check(&self, archives: &[&str]) -> Vec<Finding> {
         let mut found = self.check_checksums();
         let place = crate::base::files::folder_of(&self.tarball.path);
+        if let Some(script) = self.folder.beside(self.tarball, linux::INSTALL_SCRIPT)
+            && matches!(&script.content, Content::Text(text) if !linux::is_whole_script(text))
+        {
+            found.push(code::INSTALL_SCRIPT_CUT.of(script, "it is cut short, and would install nothing"));
+        }
         let [zstd, _] = linux::main_archives(self.architecture);
         if self.main.is_none() && !archives.is_empty() {
             let cause =

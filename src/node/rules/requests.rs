@@ -55,7 +55,7 @@ impl<'a> Requests<'a> {
             let cause = "it does not show in which registry it looks for its pause image";
             self.findings.push(code::EXE_UNKNOWN.of(entry, cause));
         }
-        let finding = match stamp.get().map(|text| site.resolve(agent, text)) {
+        let finding = match stamp.get().map(|text| site.resolve(agent, &text.parse()?)) {
             Some(Ok(name)) => return Some(Request { name, origin: &entry.path, is_runtime }),
             Some(Err(error)) => code::IMAGE_REJECTED.of(entry, format!("{key}: {error}")),
             None if stamp.is_unknown() => {
@@ -74,7 +74,7 @@ impl<'a> Requests<'a> {
             Content::DropIn(config) => Some((entry, Site::of(config.clone()))),
             _ => None,
         })?;
-        self.findings.extend(drop_in.faults.into_iter().map(|fault| fault.on(Nodes::Windows(None))));
+        self.findings.extend(drop_in.faults.into_values().map(|fault| fault.on(Nodes::Windows(None))));
         let name = drop_in.images.remove(key::RUNTIME_IMAGE)?;
         if let Some(Exe { entry: exe, agent }) = exe {
             let stamped = agent.runtime_image.get().map_or(agent.other_images.as_slice(), std::slice::from_ref);

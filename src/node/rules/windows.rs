@@ -51,7 +51,7 @@ pub(in crate::node) fn check<'a>(
     let on_node = exe.filter(|_| archives.is_empty()).and_then(|exe| image_on_node(folder, exe, &requests));
     let is_half = question.scope == Scope::Halves && !folder.promises_images(&Nodes::Windows(None));
     let needs_archives = exe.is_some() && on_node.is_none() && !is_half;
-    let is_certain = exe.is_some() && on_node.is_none() && requests.are_certain();
+    let is_certain = exe.is_some() && on_node.is_none() && requests.are_certain() && !site.has_own_runtime;
     findings.extend(on_node);
 
     let mut nodes = Vec::new();
@@ -94,7 +94,8 @@ fn check_runtime_images(archive: Archive, exe: Option<Exe>, site: &Site, request
     let cni = site.windows_plugin();
     let mut found = Vec::new();
     for named in archive.images {
-        let is_wanted = request.is_some_and(|request| named.names.iter().any(|name| site.finds(request, name, exe)));
+        let is_wanted = request
+            .is_some_and(|request| named.names.iter().any(|name| site.finds(request, name, exe.map(|exe| exe.agent))));
         let is_for_rke2 = archive.is_windows() && exe.map_or(cni.is_some(), |exe| exe.agent.is_rke2 && is_wanted);
         if is_wanted || named.is_runtime() {
             found.extend(runtime::check(archive, named, if is_for_rke2 { Needs::Rke2 { cni } } else { Needs::Layout }));
@@ -130,7 +131,8 @@ impl<'a> WindowsNode<'a> {
     }
 
     fn meeting(&self, request: &Request) -> Vec<HeldImage<'a>> {
-        self.images().filter(|(_, it)| it.names.iter().any(|name| self.site.finds(request, name, self.exe))).collect()
+        let agent = self.exe.map(|exe| exe.agent);
+        self.images().filter(|(_, it)| it.names.iter().any(|name| self.site.finds(request, name, agent))).collect()
     }
 
     fn is_opaque(&self) -> bool {

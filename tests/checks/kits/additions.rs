@@ -3,7 +3,7 @@
 use std::fs;
 use std::process::Command;
 
-use super::release::{MAIN, Release, heavy, kit, linux_image};
+use super::release::{MAIN, OLD_SCRIPT, Release, heavy, kit, linux_image};
 use super::{answers, held, verify};
 use crate::checks::fixture::archive::{RUNTIME_FILES, zstd};
 use crate::checks::fixture::{ARCHIVE, EXE, Exe, Image, Tar};
@@ -124,8 +124,8 @@ fn one_signature_covers_the_whole_kit() {
     // The installer's own checksum file is changed to match, and has no signature of its own.
     let sums = fs::read_to_string(sandbox.path("kit/linux-amd64/sha256sum-amd64.txt")).unwrap();
     let before = sha256(fs::read(sandbox.path("kit/linux-amd64/install.sh")).unwrap());
-    sandbox.write("kit/linux-amd64/install.sh", "other");
-    sandbox.write("kit/linux-amd64/sha256sum-amd64.txt", sums.replace(&before, &sha256("other")));
+    sandbox.write("kit/linux-amd64/install.sh", OLD_SCRIPT);
+    sandbox.write("kit/linux-amd64/sha256sum-amd64.txt", sums.replace(&before, &sha256(OLD_SCRIPT)));
     check()
         .has(&["error signature-missing", "error checksum-mismatch", "error checksum-mismatch"])
         .says(&["install.sh"]);

@@ -34,10 +34,10 @@ fn the_config_decides_which_images_travel() {
 
 #[test]
 fn a_release_that_ignores_the_ingress_key_keeps_its_nginx() {
-    let (sandbox, mut release) = (Sandbox::new(), Release::new());
-    release.0.retain(|name, _| !name.contains("traefik"));
-    let server = release.with("rke2-images-all.linux-amd64.txt", "").serve();
-    let made = kit(&sandbox, &server, "ingress-controller: none", "").json();
+    let sandbox = Sandbox::new();
+    Release::of_version("v1.29.1+rke2r1").copy_to(&sandbox, "in", |_| true);
+    sandbox.write("config.yaml", "ingress-controller: none");
+    let made = sandbox.tool("kit in --offline --no-tool --site config.yaml --out kit").json();
     assert_eq!(made["left_out"], serde_json::json!([]));
 }
 

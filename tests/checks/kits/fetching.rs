@@ -117,7 +117,7 @@ fn what_cannot_be_had_is_named_and_leaves_no_kit() {
     refused(kit(&sandbox, &spoiling(CALICO), SITE, ""), &[CALICO, "its checksum is", "than the release lists"]);
     refused(kit(&sandbox, &spoiling("install.sh"), SITE, ""), &["install.sh", "HTML"]);
     let without_etcd = release.clone().with_group("core", "amd64", &[linux_image(LINUX_RUNTIME, "amd64")]);
-    refused(kit(&sandbox, &without_etcd.serve(), SITE, ""), &["would not start", "hardened-etcd"]);
+    refused(kit(&sandbox, &without_etcd.serve(), SITE, ""), &["the binary runs", "hardened-etcd"]);
 
     sandbox.write("kit/README.txt", "mine");
     kit(&sandbox, &server, SITE, "").fails().says(&["did not write", "README.txt"]);

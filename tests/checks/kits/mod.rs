@@ -1,11 +1,14 @@
 //! `kit`, and what `verify` says of kits and of Linux files.
 
 mod additions;
+mod bundled;
 mod choosing;
+mod configs;
 mod fetching;
 mod installing;
 mod linux;
 mod needs;
+mod published;
 pub mod release;
 mod sealing;
 mod signatures;

@@ -15,7 +15,7 @@ pub const LINUX_RUNTIME: &str = "rke2-runtime:v1.34.2-rke2r1";
 
 /// Stand-ins for `install.sh` from v1.31.0 on, and for the one before, which installs the main archive alone.
 pub const SCRIPT: &str = "#!/bin/sh\nls rke2-images-*\n";
-pub const OLD_SCRIPT: &str = "#!/bin/sh\n";
+pub const OLD_SCRIPT: &str = "#!/bin/sh\nls rke2-images.*\n";
 
 const GROUPS: [(&str, &[&str]); 7] = [
     (
@@ -56,7 +56,11 @@ pub fn linux_image(name: &str, architecture: &str) -> Image {
 
 /// An image whose one layer does not compress.
 pub fn heavy(name: &str, size: usize) -> Image {
-    let (mut image, layer) = (linux_image(name, "amd64"), Tar(Vec::new()).with("data", noise(name, size)).bytes());
+    with_layer(name, Tar(Vec::new()).with("data", noise(name, size)).bytes())
+}
+
+pub fn with_layer(name: &str, layer: Vec<u8>) -> Image {
+    let mut image = linux_image(name, "amd64");
     image.config["rootfs"]["diff_ids"] = serde_json::json!([crate::support::digest(&layer)]);
     Image { layers: vec![layer], ..image }
 }
@@ -66,24 +70,71 @@ pub struct Release(pub BTreeMap<String, Vec<u8>>);
 
 impl Release {
     pub fn new() -> Self {
-        let release = Self(BTreeMap::new()).with("install.sh", SCRIPT).and_linux("amd64");
-        // As in most releases, the agent asks for the pause image by another name than this.
-        let pause = Image::pause(20348).named("rancher/mirrored-pause:3.6-amd64-windows-10.0.20348.169");
-        let images = Tar::of(&[Image::runtime(), pause]).docker_only();
-        release.with(EXE, Exe::rke2().bytes()).with(ARCHIVE, zstd(&images.bytes()))
+        Self::in_registry("docker.io")
     }
 
-    pub fn and_linux(mut self, architecture: &'static str) -> Self {
+    /// The programs are the same whichever registry the lists and archives name.
+    pub fn in_registry(registry: &str) -> Self {
+        Self::named(VERSION, registry)
+    }
+
+    pub fn of_version(version: &str) -> Self {
+        Self::named(version, "docker.io")
+    }
+
+    fn named(version: &str, registry: &str) -> Self {
+        let runtime = format!("rancher/rke2-runtime:{}-windows-amd64", version.replace('+', "-"));
+        let exe = Exe::rke2().stamp("version.Version", version).stamp("images.DefaultRuntimeImage", &runtime);
+        // As in most releases, the agent asks for the pause image by another name than this.
+        let pause = "rancher/mirrored-pause:3.6-amd64-windows-10.0.20348.169";
+        let prefix = if registry == "docker.io" { String::new() } else { format!("{registry}/") };
+        let images =
+            [Image::runtime().named(&(prefix.clone() + &runtime)), Image::pause(20348).named(&(prefix + pause))];
+        let release = Self(BTreeMap::new()).with("install.sh", SCRIPT).and_linux_named("amd64", version, registry);
+        release.with(EXE, exe.bytes()).with(ARCHIVE, zstd(&Tar::of(&images).docker_only().bytes()))
+    }
+
+    pub fn and_linux(self, architecture: &'static str) -> Self {
+        self.and_linux_named(architecture, VERSION, "docker.io")
+    }
+
+    fn and_linux_named(mut self, architecture: &'static str, version: &str, registry: &str) -> Self {
+        let runtime = format!("rke2-runtime:{}", version.replace('+', "-"));
         let mut main = Vec::new();
         for (group, names) in GROUPS {
-            let images: Vec<Image> = names.iter().map(|name| linux_image(name, architecture)).collect();
+            let names = names.iter().map(|name| name.replace(LINUX_RUNTIME, &runtime));
+            let images: Vec<Image> = names
+                .map(|name| linux_image(&name, architecture).named(&format!("{registry}/rancher/{name}")))
+                .collect();
             self = self.with_group(group, architecture, &images);
             if ["core", "canal"].contains(&group) {
                 main.extend(images);
             }
         }
+        let binary = linux_binary(architecture).stamp("version.Version", version);
+        let binary = binary.stamp("images.DefaultRuntimeImage", &format!("rancher/{runtime}"));
         self.with(&format!("rke2-images.linux-{architecture}.tar.zst"), zstd(&Tar::of(&main).bytes()))
-            .with(&format!("rke2.linux-{architecture}.tar.gz"), tarball(&linux_binary(architecture)))
+            .with(&format!("rke2.linux-{architecture}.tar.gz"), tarball(&binary))
+    }
+
+    /// The core group with these images, in addition to its own or in place of their namesakes, and no ingress.
+    pub fn with_core(self, images: &[Image]) -> Self {
+        let [(_, core), (_, canal), ..] = GROUPS;
+        let own = core.iter().filter(|name| !name.contains("nginx")).map(|name| linux_image(name, "amd64"));
+        let mut main: Vec<Image> = own.filter(|own| images.iter().all(|it| it.name != own.name)).collect();
+        main.extend_from_slice(images);
+        let release = self.with_group("core", "amd64", &main);
+        main.extend(canal.iter().map(|name| linux_image(name, "amd64")));
+        release.with(MAIN, zstd(&Tar::of(&main).bytes()))
+    }
+
+    /// Adds or replaces a file that the checksum file omits.
+    pub fn with_unlisted(mut self, name: &str, bytes: Vec<u8>) -> Self {
+        self.0.remove(name);
+        let exe = self.0[EXE].clone();
+        self = self.with(EXE, exe);
+        self.0.insert(name.to_owned(), bytes);
+        self
     }
 
     pub fn with_group(self, group: &str, architecture: &str, images: &[Image]) -> Self {
@@ -132,5 +183,9 @@ impl Release {
 pub fn kit(sandbox: &Sandbox, server: &Server, config: &str, options: &str) -> Run {
     sandbox.write("config.yaml", config);
     let from = format!("{}/releases/download", server.url());
-    sandbox.tool(&format!("kit {VERSION} --from {from} --site config.yaml --out kit --no-tool {options}"))
+    // An image that the release lacks is asked for by its real name, and that request must stay on this machine.
+    sandbox
+        .tool(&format!("kit {VERSION} --from {from} --site config.yaml --out kit --no-tool {options}"))
+        .env("HTTPS_PROXY", "http://127.0.0.1:9")
+        .env("NO_PROXY", "127.0.0.1,localhost")
 }
