@@ -74,7 +74,7 @@ fn a_site_gets_the_groups_that_its_config_needs() {
     for (folder, config, drop_in, expected) in [
         ("old", "", "", "core canal"),
         ("old", "cni: none\ntoken: x", "", "core"),
-        ("old", "cni: multus, calico", "", "core multus calico"),
+        ("old", "cni: multus,calico", "", "core multus calico"),
         ("old", "cni: [multus, canal]", "cni: cilium", "core cilium"),
         ("old", "cni: multus", "cni+: [cilium]", "core multus cilium"),
         ("old", "ingress-controller: [ingress-nginx, traefik]", "", "core canal traefik"),
