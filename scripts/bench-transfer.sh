@@ -117,17 +117,13 @@ make_release() {
 }
 
 bench_kit() {
-    local level theirs=$work/release/rke2-images-core.linux-amd64.tar.zst ours
+    local theirs=$work/release/rke2-images-core.linux-amd64.tar.zst ours=$work/kit/linux-amd64/rke2-images.linux-amd64.tar.zst
     push_programs
     make_release
     echo 'cni: none' >"$work/site.yaml"
-    for level in default best; do
-        empty_caches
-        timed "kit-$level" rke2-xtask kit "$work/release" --site "$work/site.yaml" --compression "$level" --out "$work/kit-$level"
-        ours=$work/kit-$level/linux-amd64/rke2-images.linux-amd64.tar.zst
-        row "A kit's Linux archive at \`--compression $level\`, against the release's \`zstd -16\`" \
-            "$(megabytes "$theirs") MB in $(calc "$(median release)" 0) s" \
-            "$(megabytes "$ours") MB in $(calc "$(median "kit-$level")" 0) s" \
-            "$(calc "$(stat -c %s "$ours") / $(stat -c %s "$theirs")" 2)× the size"
-    done
+    empty_caches
+    timed kit rke2-xtask kit "$work/release" --site "$work/site.yaml" --out "$work/kit"
+    row "A kit's Linux archive, against a release's \`zstd -16\`" "$(megabytes "$theirs") MB" "$(megabytes "$ours") MB" \
+        "$(calc "100 * $(stat -c %s "$ours") / $(stat -c %s "$theirs") - 100" 1)% larger"
+    faster "The whole of that \`kit\`, against that \`zstd -16\` alone" release kit
 }

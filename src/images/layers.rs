@@ -18,6 +18,9 @@ use crate::io::store::Blob;
 /// A smaller layer is unpacked once it has arrived.
 const WORTH_FOLLOWING: u64 = 1 << 20;
 
+/// A compressed layer is little more than copied into an archive, which is quickest in pieces that fit a core's cache.
+const COPIED_PIECE: u64 = 1 << 20;
+
 pub(super) struct LayerFetcher<'a> {
     pub session: &'a Session,
     pub cutting: Option<Cutting<'a>>,
@@ -43,11 +46,22 @@ impl LayerFetcher<'_> {
             self.fetch_and_unpack(source, layer, wanted)?
         };
         if let [whole] = pieces.as_slice() {
-            return Ok(Stored::Blob(whole.clone()));
+            return self.stored_whole(whole);
         }
         let mut content = Content::default();
         for piece in &pieces {
             content.append(piece);
+        }
+        Ok(Stored::Joined(content))
+    }
+
+    fn stored_whole(&self, blob: &Blob) -> Result<Stored> {
+        if self.cutting.is_none() || blob.size <= COPIED_PIECE || Format::of_content(&blob.head(4)?) == Format::Plain {
+            return Ok(Stored::Blob(blob.clone()));
+        }
+        let mut content = Content::default();
+        for offset in (0..blob.size).step_by(COPIED_PIECE as usize) {
+            content.append_range(blob, offset, COPIED_PIECE.min(blob.size - offset));
         }
         Ok(Stored::Joined(content))
     }

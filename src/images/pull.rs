@@ -64,6 +64,15 @@ impl<'a> Selection<'a> {
         Ok(selection)
     }
 
+    /// Whether its layers stay as a registry compressed them, apart from small ones such as a signature's.
+    pub fn stays_compressed(&self) -> bool {
+        let mut layers = self.named.tree.images.iter().flat_map(|image| &image.layers);
+        self.form != Form::Unpacked
+            && layers.all(|layer| {
+                layer.size() < 1 << 20 || ["gzip", "zstd"].iter().any(|it| layer.descriptor.media_type.ends_with(it))
+            })
+    }
+
     /// Gets the layers of all the selections together, each once.
     pub fn pull_all(session: &Session, selections: &[Self]) -> Result<Vec<Named>> {
         Self::pull_with(&LayerFetcher { session, cutting: None }, selections, true)

@@ -146,7 +146,11 @@ pub fn airgap(session: &Session, options: &AirgapOptions) -> Result<Packed> {
     let attached = selections.iter_mut().map(|selections| signatures.secure(&session.report, selections));
     let attached = attached.collect::<Result<Vec<_>>>()?;
 
-    let packer = Packer { session, level: options.compression };
+    // No level gains on what is compressed already, so the quickest will do.
+    let is_futile = selections.iter().flatten().all(Selection::stays_compressed);
+    let level =
+        if is_futile && options.compression == Compression::Default { Compression::Fast } else { options.compression };
+    let packer = Packer { session, level };
     let writer = Writer { output: &output, packer, split: options.split, may_slice: options.slice, time };
     let mut staged = Vec::new();
     let mut images = Vec::new();
