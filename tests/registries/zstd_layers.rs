@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use serde_json::{Value, json};
 
 use super::layout_fixture::OCI;
-use super::pack;
+use super::{holds, pack};
 use crate::support::*;
 
 /// Its layer fills more than one piece, and is still large once compressed.
@@ -91,4 +91,16 @@ fn an_archive_is_the_same_however_its_layer_arrived() {
     }
     assert!(archives.iter().all(|archive| *archive == archives[0]), "{archives:?}");
     sandbox.tool("verify 0.tar.zst").succeeds().says(&["No findings"]);
+}
+
+#[test]
+#[ignore = "needs docker-registry: run scripts/test"]
+fn a_compressed_layer_of_several_pieces_keeps_its_digest() {
+    let (sandbox, source, target) = (Sandbox::new(), Registry::start(), Registry::start());
+    let image = TestImage::holding(noise("web", 3 << 20));
+    let before = source.push("web:1", &image);
+    pack(&sandbox, &[&source.name("web:1")], "--keep-digests").succeeds();
+    assert!(holds(&sandbox.path("out.tar.zst"), &image.blob(0)));
+    sandbox.tool(&format!("push out.tar.zst --to {} --cache-dir far", target.host)).succeeds();
+    assert_eq!(target.manifest("web:1").unwrap().0, before);
 }

@@ -39,7 +39,7 @@ impl Summary {
         {
             listings.remove(longest);
             text = listings.concat();
-            let _ = write!(text, "--verbose and --json list everything.\n{}", self.ending);
+            let _ = write!(text, "--verbose and --json list everything.\n\n{}", self.ending);
         }
         text
     }
