@@ -98,7 +98,7 @@ fn a_committed_workspace_can_be_released_and_gives_the_same_bytes_anywhere() {
 fn a_workspace_that_cannot_be_honoured_stops_the_build() {
     let project = released();
     project.write("go.work", "go 1.21\nuse ../lib\n");
-    project.tool("plan").fails().says(&["does not use the agent's module", "go work use ."]);
+    project.tool("plan").fails().says(&["does not use the agent's module", "go work use .", "agent, or set"]);
     project.write("go.work", "go 1.21\nuse ./agent\nuse ../gone\n");
     project.tool("plan").fails().says(&["go.work uses a module that is not there", "gone"]);
 

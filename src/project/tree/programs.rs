@@ -8,7 +8,7 @@ use crate::base::env::Env;
 use crate::base::error::{bail, collect_all};
 use crate::base::files::relative;
 use crate::model::recipe::{Entry, OVERLAY};
-use crate::project::go::{self, Linking, Program, Workspace, WorkspaceChoice};
+use crate::project::go::{self, GoMod, Linking, Program, Workspace, WorkspaceChoice};
 
 impl Project {
     /// The agent and the recipe's other Go programs, without their stamps.
@@ -31,7 +31,8 @@ impl Project {
         {
             bail!(
                 "{} does not use the agent's module", file.display();
-                "run `go work use .` in {}, or set GOWORK=off to build without that file", program.module.display()
+                "run `go work use .` in {}, or set GOWORK=off to build without that file",
+                GoMod::read(&program.module)?.folder.display()
             );
         }
         Ok(program)
