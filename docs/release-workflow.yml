@@ -1,6 +1,6 @@
 # Releases the Windows half of your RKE2 fork whenever you push a release tag, such as v1.34.2+acme.1.
 # Commit the lock that `rke2-xtask lock` writes before you tag.
-# Save it as .github/workflows/windows-release.yml. release-jobs.md lists the variables and secrets that it needs.
+# Save it as .github/workflows/windows-release.yml. reference/releases.md lists the variables and secrets that it needs.
 name: Windows release
 
 on:

@@ -1,7 +1,7 @@
 //! Builds RKE2's Windows agent, its runtime image and airgap archives on Linux, without Docker.
 //!
 //! This library is internal to `rke2-xtask`, and changes freely. Each command is one function that takes a [`Session`].
-//! `docs/architecture.md` is the map.
+//! `docs/reference/architecture.md` is the map.
 
 #![cfg_attr(not(test), warn(clippy::unwrap_used, clippy::expect_used, clippy::panic))]
 #![warn(clippy::print_stdout, clippy::print_stderr)]

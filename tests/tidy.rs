@@ -1,4 +1,4 @@
-//! The rules of docs/architecture.md, checked against the source.
+//! The rules of docs/reference/architecture.md, checked against the source.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};

@@ -1,4 +1,4 @@
-//! Deltas: what must travel to turn one archive or folder into another. `docs/delta-format.md` describes the file.
+//! Deltas: what must travel to turn one archive or folder into another. `docs/reference/delta-format.md` describes the file.
 //!
 //! Both sides undo the compression of their files, and cut what is inside into *chunks*: large files, and runs of small
 //! ones. A chunk that the old side lacks travels as a *patch* against the chunks that it resembles. Each new file is

@@ -1,4 +1,7 @@
 //! Image references.
+//!
+//! oci-spec's `Reference` forgets the spelling, which a node hashes into the name of its data folder. It also refuses
+//! IPv6 hosts, and accepts tags with letters outside ASCII.
 
 use std::fmt;
 use std::str::FromStr;

@@ -18,7 +18,7 @@ const PER_CODE_AND_FILE: usize = 20;
 /// One fault, or one thing worth knowing.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 pub struct Finding {
-    /// Stable, for scripts. `docs/findings.md` lists them.
+    /// Stable, for scripts. `docs/reference/findings.md` lists them.
     pub code: &'static str,
     pub severity: Severity,
     pub file: Option<String>,

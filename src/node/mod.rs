@@ -1,4 +1,7 @@
 //! The one judge: will the nodes start from these files, with this config? Judging does no I/O.
+//!
+//! The question's `Scope` is all that differs between commands: half of a build is a valid thing to make and send, and
+//! an archive on its way to a registry need not be one that a node could load.
 
 mod answer;
 pub(crate) mod charts;

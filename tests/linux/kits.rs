@@ -68,7 +68,7 @@ fn a_config_that_rancher_wrote_gets_its_installer_and_its_route() {
 #[test]
 #[ignore = "needs docker-registry"]
 fn the_manuals_plans_bring_their_image_to_the_sites_registry() {
-    let page = std::fs::read_to_string(repository().join("docs/linux-nodes.md")).unwrap();
+    let page = std::fs::read_to_string(repository().join("docs/reference/linux-nodes.md")).unwrap();
     let (sandbox, registry) = (Sandbox::new(), Registry::start());
     sandbox.write("plans.yaml", page.split_once("```yaml\n").unwrap().1.split_once("```").unwrap().0);
     sandbox.write("upgrade.tar", Tar::of(&[linux_image("rke2-upgrade:v1.34.2-rke2r1", "amd64")]).bytes());

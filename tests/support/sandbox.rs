@@ -34,7 +34,13 @@ impl Sandbox {
             .chain(arguments.split_whitespace())
             .collect();
         let mut command = Command::new(words[0]);
-        command.args(&words[1..]).current_dir(self.0.path()).stdin(Stdio::null());
+        command.args(&words[1..]);
+        self.inside(command)
+    }
+
+    /// Any command, with the folder and the settings that the binary gets.
+    pub fn inside(&self, mut command: Command) -> Run {
+        command.current_dir(self.0.path()).stdin(Stdio::null());
         for name in [
             "GITHUB_ACTIONS",
             "GITHUB_ACTION_TAG",

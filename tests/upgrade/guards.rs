@@ -20,7 +20,7 @@ fn refuses(sandbox: &Sandbox, arguments: &str, texts: &[&str]) {
     assert_eq!(std::fs::read_dir(sandbox.path("far")).unwrap().count(), 0);
 }
 
-/// Writes `edited`: the delta `d` with another index and a right checksum, by docs/delta-format.md.
+/// Writes `edited`: the delta `d` with another index and a right checksum, by docs/reference/delta-format.md.
 fn edit_index(sandbox: &Sandbox, edit: impl FnOnce(&mut Value)) {
     let delta = read(sandbox, "d");
     let (body, trailer) = delta.split_at(delta.len() - 40);

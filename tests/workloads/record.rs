@@ -135,7 +135,7 @@ fn the_manuals_loop_scans_every_image() {
     site.sandbox.write("apps.txt", format!("{}@{pinned}", registry.name("a/pinned:1")));
     site.kit("--images images.tar --images apps.txt --windows 2022").succeeds();
     drop(registry);
-    let page = fs::read_to_string(repository().join("docs/workloads.md")).unwrap();
+    let page = fs::read_to_string(repository().join("docs/reference/workloads.md")).unwrap();
     let section = page.split_once("## Scanning every image").unwrap().1;
     let script = section.split_once("```sh\n").unwrap().1.split_once("```").unwrap().0;
     let script = script.replace("site-a", "kit").replace("rke2-xtask", env!("CARGO_BIN_EXE_rke2-xtask"));

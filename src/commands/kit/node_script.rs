@@ -1,4 +1,6 @@
 //! `install-node.sh`, which is written as several files and shipped as one, and its rules.
+//!
+//! The script places the archives itself, because `install.sh` would write over those that a rollback needs.
 
 use super::writer::KitWriter;
 use crate::Result;

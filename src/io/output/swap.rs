@@ -2,6 +2,8 @@
 //!
 //! A journal names the files before the first one moves. Old files are set aside, and deleted only after the journal
 //! is. So while there is a journal, every move can be taken back, by this run or by the next.
+//!
+//! Exchanging the whole folder would take one step, but it may be a mount point, and may hold other people's files.
 
 use std::io::{ErrorKind, Write};
 use std::path::{Component, Path, PathBuf};

@@ -1,6 +1,8 @@
 //! The logins that Docker keeps, found as Docker finds them.
 //!
 //! Docker reads its JSON with Go's rules: keys match in any case, null means unset, and so does an empty file.
+//!
+//! The docker_credential crate prefers `auths` to a store, and refuses files that Docker accepts.
 
 use std::path::Path;
 

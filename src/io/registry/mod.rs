@@ -1,4 +1,8 @@
 //! Talking to registries: where an image is, and who we are there.
+//!
+//! oci-client supplies only types. Its client reads manifests with no size limit, hides a token server's status and
+//! `Retry-After`, and refuses some registries' answers to chunks and mounts. Above all, its redirects cannot be
+//! configured, and reqwest's own put the login back when a storage host redirects to itself.
 
 mod address;
 mod config;

@@ -1,4 +1,7 @@
 //! The cache. Everything in it is published by rename, checked when used, and can be made again.
+//!
+//! A file is hashed again unless its inode, size and change time are as recorded, and no program can set a change time.
+//! Each run holds a shared lock, which pruning waits for.
 
 mod blob;
 mod upkeep;

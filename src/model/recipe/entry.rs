@@ -117,7 +117,7 @@ struct WrittenEntry {
     to: String,
     /// A file or folder, relative to the project.
     path: Option<String>,
-    /// A Go main package to build.
+    /// A Go main package to build for Windows. It inherits none of the agent's tags, flags and stamps.
     go: Option<String>,
     /// With `go`: the folder that holds go.mod. The default is the agent's.
     module: Option<String>,
@@ -137,7 +137,8 @@ struct WrittenEntry {
     /// With `go`: compiler settings, such as `GOFIPS140`. `CC` and `CXX` are the agent's.
     #[serde(default, deserialize_with = "super::parse::build_variables", skip_serializing_if = "BTreeMap::is_empty")]
     env: BTreeMap<String, String>,
-    /// With `go`: the exact Go to build with, such as `go1.24.9`. The default is the project's.
+    /// With `go`: the exact Go to build with, such as `go1.24.9`. The default is the project's, and `--go` does not
+    /// override this key.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[cfg_attr(test, schemars(with = "Option<String>"))]
     go_version: Option<GoVersion>,
@@ -152,7 +153,7 @@ struct WrittenEntry {
     headers: BTreeMap<String, String>,
     /// An image to take files from.
     image: Option<String>,
-    /// A file or folder in the downloaded tar or zip, or in the image. It may hold wildcards.
+    /// A file or folder in the downloaded tar or zip, or in the image as a container would see it. It may hold wildcards.
     member: Option<String>,
 }
 

@@ -39,7 +39,7 @@ pub(crate) const BUILD_VARIABLES: [&str; 10] = [
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Recipe {
-    /// The version of this file format.
+    /// The version of this file format, which is 1.
     #[cfg_attr(test, schemars(range(min = 1, max = 1)))]
     pub format: u32,
     /// The Kubernetes version, such as `v1.34.2`. Dev versions start with it.
@@ -56,7 +56,7 @@ pub(crate) struct Recipe {
     /// The lock file. The default is the recipe's own name, with `.lock` for `.toml`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub lock: Option<String>,
-    /// For each URL prefix, the prefix to download from instead.
+    /// For each URL prefix, the prefix to download from instead. `--mirror` wins where both name the same prefix.
     #[serde(default, deserialize_with = "parse::mirrors", skip_serializing_if = "BTreeMap::is_empty")]
     pub mirrors: BTreeMap<String, String>,
     pub agent: AgentRecipe,
@@ -83,16 +83,18 @@ pub(crate) struct AgentRecipe {
     /// Whether to compile C code too, with MinGW.
     #[serde(default)]
     pub cgo: bool,
-    /// Linker arguments other than `-X`, one word each.
+    /// Linker arguments other than `-X`, one word each. A build adds `-trimpath`, and `-s -w` unless it has `--debug`.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub ldflags: Vec<String>,
     /// The value of `-gcflags`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub gcflags: Option<String>,
-    /// Compiler settings, such as `CC` and `CGO_CFLAGS`.
+    /// Compiler settings: `CC`, `CXX`, `CGO_CFLAGS`, `CGO_CPPFLAGS`, `CGO_CXXFLAGS`, `CGO_LDFLAGS`, `GOAMD64`,
+    /// `GOEXPERIMENT` and `GOFIPS140`. `GOWORK` can be `off`.
     #[serde(default, deserialize_with = "parse::build_variables", skip_serializing_if = "BTreeMap::is_empty")]
     pub env: BTreeMap<String, String>,
-    /// String variables to set with `-X`, as `package.Variable`. Values may hold placeholders.
+    /// String variables to set with `-X`, as `package.Variable`. Values may hold placeholders, and one must hold
+    /// `{runtime_image}`. A stamp that the agent does not use stops the build, unless a checkout's scripts give it.
     #[serde(deserialize_with = "parse::stamps")]
     #[cfg_attr(test, schemars(with = "BTreeMap<String, String>"))]
     pub stamps: BTreeMap<String, Template>,
@@ -103,7 +105,7 @@ pub(crate) struct AgentRecipe {
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct Bundle {
-    /// Where the agent goes in it.
+    /// The agent's path in the bundle, which ends in `.exe`.
     pub exe: String,
     /// Folders that it holds even when empty.
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -128,18 +130,19 @@ pub(crate) struct ImageRecipe {
     /// Its name without a tag, such as `rancher/rke2-runtime`.
     #[serde(deserialize_with = "parse::repository")]
     pub repository: String,
-    /// The registry that the agent puts in place of the one in its stamped image names, as RKE2 does.
+    /// The registry that the agent puts in place of the one in its stamped image names, as RKE2 does. It is a
+    /// host without a path. The archives then hold each image under both names.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub registry: Option<String>,
     /// The pause image. With one, there is an archive for each Windows build.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[cfg_attr(test, schemars(with = "Option<String>"))]
     pub pause: Option<ImageName>,
-    /// The one network plugin whose files are kept: `calico` or `flannel`.
+    /// The one network plugin whose files are kept: `calico` or `flannel`. `--cni` overrides it.
     #[serde(default, deserialize_with = "parse::cni", skip_serializing_if = "Option::is_none")]
     #[cfg_attr(test, schemars(with = "Option<String>"))]
     pub cni: Option<Cni>,
-    /// Files and folders to leave out of what `files` brings.
+    /// Files and folders to leave out of what `files` brings. A path that the image lacks is an error.
     #[serde(default, deserialize_with = "parse::paths", skip_serializing_if = "Vec::is_empty")]
     pub remove: Vec<String>,
     /// Its labels. Values may hold placeholders.

@@ -2,6 +2,8 @@
 //!
 //! The copy holds only what the version accounts for, so a build cannot read anything else, and the user can go on
 //! editing. It stays in the cache, and the project's next build copies only the files that have changed.
+//!
+//! It mirrors absolute paths, so `../lib` in a `replace` line works there too, and `-trimpath` keeps Go's cache warm.
 
 mod view;
 mod worktree;
