@@ -47,6 +47,8 @@ pub(crate) struct Entry {
     pub has_listed_slices: bool,
     /// The checksum file of a kit or an `airgap` set that it lies in, but is not part of.
     pub stray_in: Option<PathBuf>,
+    /// Whether a kit's record says that `kit` wrote it.
+    pub is_kits_own: bool,
     /// Whether it is the signature of a checksum file.
     pub is_seal: bool,
     /// Whether a checksum file lists files of the folder that it lies in.
@@ -115,6 +117,7 @@ impl Entry {
             claims: Vec::new(),
             has_listed_slices: false,
             stray_in: None,
+            is_kits_own: false,
             is_seal: false,
             is_under_checksums: false,
             digest: None,
@@ -171,6 +174,12 @@ impl Entry {
     pub fn checksum_file(&self) -> Option<&ChecksumFile> {
         let Content::Checksums(file) = &self.content else { return None };
         Some(file)
+    }
+
+    /// If it is a kit's record, the files that `kit` wrote.
+    pub(super) fn kit_files(&self) -> impl Iterator<Item = &str> {
+        let files = if let Content::Kit(record) = &self.content { record.files.as_slice() } else { &[] };
+        files.iter().map(|file| file.name.as_str())
     }
 
     pub fn build_record(&self) -> Option<&BuildRecord> {

@@ -117,7 +117,7 @@ fn read(session: &Session, entry: &Entry, reading: Reading) -> Result<Outcome> {
         }
         FileKind::List => Some(Content::List(listed_names(&read_text(&entry.location)?).collect())),
         FileKind::DropIn => Some(Content::DropIn(NodeConfig::load(&entry.location)?)),
-        FileKind::Script => Some(Content::Text(read_text(&entry.location)?)),
+        FileKind::Script => Some(Content::Text(String::from_utf8_lossy(&read_record(&entry.location)?).into())),
         _ => None,
     };
     if needs_digest && outcome.digest.is_none() && entry.kind != FileKind::Layout {

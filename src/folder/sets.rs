@@ -125,12 +125,15 @@ fn note_strays(entries: &mut [Entry], kits: &BTreeSet<PathBuf>) {
         let names = list.checksum_file().into_iter().flat_map(|file| &file.lines).map(|line| &line.name);
         folders.extend(names.chain([&list.name]).map(|name| folder_of(&list.place.with_file_name(name)).to_owned()));
     }
+    let kit_files: BTreeSet<PathBuf> =
+        entries.iter().flat_map(|entry| entry.kit_files().map(|name| entry.place.with_file_name(name))).collect();
     let lists: BTreeMap<PathBuf, PathBuf> = lists.map(|list| (list.place.clone(), list.path.clone())).collect();
     for entry in entries {
         entry.is_seal = entry.kind == FileKind::Signature && lists.contains_key(&entry.place.with_extension(""));
         entry.is_under_checksums = folders.contains(folder_of(&entry.place));
         let of_kit = entry.place.ancestors().find(|folder| kits.contains(*folder)).map(|kit| kit.join(KIT_CHECKSUMS));
         let mut closed = of_kit.into_iter().chain(set_of(&entry.place)).filter_map(|place| lists.get(&place));
+        entry.is_kits_own = kit_files.contains(&entry.place);
         let stray_in = closed.find(|list| entry.claims.iter().all(|(_, claimant)| claimant != *list));
         entry.stray_in = stray_in.filter(|_| !entry.has_listed_slices).cloned();
     }
@@ -150,6 +153,7 @@ fn lost_from_kits(entries: &[Entry], positions: &Positions, kits: &BTreeSet<Path
         let mut names: Vec<&str> = lines.map(|line| line.name.as_str()).collect();
         if entry.name == KIT_RECORD && entry.kind == FileKind::Record {
             names.push(KIT_CHECKSUMS);
+            names.extend(entry.kit_files());
         } else if entry.name != KIT_CHECKSUMS || !kits.contains(folder_of(&entry.place)) {
             names.retain(|name| name.starts_with("rke2-") && Format::of_name(name).is_some());
             if !names.iter().any(|name| records::is_kit_archive(name)) {
@@ -182,8 +186,8 @@ fn lost_parts(entries: &[Entry], positions: &Positions) -> Vec<(PathBuf, String)
         for line in list.checksum_file().filter(|_| is_meant).into_iter().flat_map(|file| &file.lines) {
             let place = list.place.with_file_name(name_of(line.name.as_ref()));
             // Slices may be deleted once they are joined, but only all of them.
-            let is_joined =
-                slices::whole_of(&place).is_some_and(|whole| whole.is_file() && slices::of(&whole).is_empty());
+            let whole = slices::whole_of(&place).and_then(|whole| positions.get(&whole));
+            let is_joined = whole.is_some_and(|whole| entries[*whole].slices.is_empty());
             if !positions.contains_key(&place) && !place.is_file() && !is_joined {
                 lost.push((list.path.clone(), format!("it lists {}, which is not there", line.name)));
             }
@@ -192,9 +196,14 @@ fn lost_parts(entries: &[Entry], positions: &Positions) -> Vec<(PathBuf, String)
     for (name, last) in sets.values().filter_map(|parts| parts.iter().max_by_key(|(name, _)| name.part)) {
         let count = name.part.unwrap_or_default();
         let mut earlier = (1..count).map(|part| ArchiveName { part: Some(part), ..name.clone() }.to_string());
-        if let Some(gap) = earlier.find(|part| !slices::exists(&last.path.with_file_name(part))) {
+        if let Some(gap) = earlier.find(|part| !is_there(&last.place.with_file_name(part), positions)) {
             lost.push((last.path.clone(), format!("it is part {count} of a set, and {gap} is not there")));
         }
     }
     lost
+}
+
+/// A staged file is not on disk yet, and a file beside one that was named has no entry.
+fn is_there(place: &Path, positions: &Positions) -> bool {
+    positions.contains_key(place) || slices::exists(place)
 }

@@ -75,8 +75,16 @@ impl NodeConfig {
     }
 
     pub fn is_on(&self, key: &str) -> bool {
-        self.text(key)
-            .is_some_and(|value| ["true", "t", "1", "yes", "y", "on"].contains(&value.to_lowercase().as_str()))
+        self.switch(key) == Some(true)
+    }
+
+    /// In any of the spellings of Go and of YAML 1.1.
+    pub fn switch(&self, key: &str) -> Option<bool> {
+        match self.text(key)?.to_lowercase().as_str() {
+            "true" | "t" | "1" | "yes" | "y" | "on" => Some(true),
+            "false" | "f" | "0" | "no" | "n" | "off" => Some(false),
+            _ => None,
+        }
     }
 
     /// Rancher writes one drop-in, and a label by which a copy under another name still shows.

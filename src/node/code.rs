@@ -176,8 +176,8 @@ codes! {
     /// listed. Or the script would leave behind an archive that the nodes need. This is a warning for an archive beside
     /// the tarball that is not known to be needed.
     INSTALL_SKIPS_IMAGES "install-skips-images" Error "make the folder with `rke2-xtask kit`, or copy the archives to each node's images folder";
-    /// `install.sh` is cut short, so it would install nothing and exit 0.
-    INSTALL_SCRIPT_CUT "install-script-cut" Error COPY_AGAIN;
+    /// `install.sh` is cut short or has Windows line ends, so it would install nothing.
+    INSTALL_SCRIPT_BROKEN "install-script-broken" Error COPY_AGAIN;
     /// `install.sh` would stop, because it finds no usable line for a file, or several.
     INSTALL_CHECKSUM "install-checksum" Error "list each file once, as `sha256sum` does, and no file whose name holds another's";
     /// RKE2 refuses a setting, such as `cni` or `ingress-controller`, and exits at start.

@@ -52,7 +52,7 @@ impl Site {
         if !self.is_for_servers() {
             bail!(
                 "{} is a joining node's config: it sets `server` and no `cni`, so it does not show what the cluster runs",
-                self.file_of("server").display();
+                self.file_of(key::SERVER).display();
                 "give the first server's config.yaml, or add the servers' `cni` and add-on settings to this one"
             );
         }

@@ -5,6 +5,7 @@
 
 mod answer;
 pub(crate) mod charts;
+pub(crate) mod choice;
 pub(crate) mod code;
 mod demands;
 pub(crate) mod faults;
@@ -16,6 +17,7 @@ pub(crate) mod releases;
 mod rules;
 pub(crate) mod script_rules;
 pub(crate) mod site;
+mod site_values;
 mod upgrade;
 
 use std::path::PathBuf;

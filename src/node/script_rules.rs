@@ -14,6 +14,7 @@
 //!
 //! `END` is the first release that a line does not cover, or `-` if there is none.
 
+use super::choice::chart_of;
 use super::needs::{self, marks_of};
 use super::releases::{Release, Span, changes};
 use super::site::{self, key};
@@ -113,7 +114,7 @@ fn has_group(kit: &KitRecord, name: &str) -> bool {
 
 fn omits(kit: &KitRecord, chart: &str) -> bool {
     let mut images = kit.left_out.iter().filter_map(|left_out| left_out.image.parse().ok());
-    images.any(|image| needs::chart_of(&image) == Some(chart))
+    images.any(|image| chart_of(&image) == Some(chart))
 }
 
 fn ingress(kit: &KitRecord, release: &Release, archives: &[ArchiveContent]) -> Vec<String> {

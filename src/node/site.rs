@@ -27,6 +27,8 @@ pub(crate) mod key {
     pub const PRIME: &str = "prime";
     pub const PROFILE: &str = "profile";
     pub const EXTERNAL_IP: &str = "node-external-ip";
+    pub const SERVER: &str = "server";
+    pub const PROTECT_KERNEL: &str = "protect-kernel-defaults";
     pub const OWN_RUNTIME: &str = "container-runtime-endpoint";
     pub const RUNTIME_IMAGE: &str = "runtime-image";
     pub const PAUSE_IMAGE: &str = "pause-image";
@@ -77,7 +79,7 @@ pub(crate) struct Site {
     pub images: BTreeMap<&'static str, ImageName>,
     /// What every release of RKE2 refuses, by key. No finding quotes a value, which could be a misplaced secret.
     pub faults: BTreeMap<&'static str, Finding>,
-    config: NodeConfig,
+    pub(super) config: NodeConfig,
 }
 
 impl Site {
@@ -89,7 +91,7 @@ impl Site {
         let charts = config.list(key::DISABLE).into_iter().filter(|name| is_chart(name));
         let extra_registries = config.list(key::EXTRA_REGISTRIES).into_iter().filter(|name| is_registry(name));
         let mut site = Self {
-            is_joining: config.text("server").is_some(),
+            is_joining: config.text(key::SERVER).is_some(),
             disabled: charts.map(str::to_owned).collect(),
             provider: config.text(key::PROVIDER).map(provider),
             disables_cloud_controller: config.is_on(key::NO_CLOUD_CONTROLLER),
@@ -103,7 +105,8 @@ impl Site {
         site.read_cni();
         site.ingress = site.choices(key::INGRESS, &CONTROLLERS);
         site.read_profile();
-        site.check_provider();
+        site.check_syntax();
+        site.check_pairs();
         site.read_registry();
         site.read_images();
         site
@@ -192,7 +195,7 @@ impl Site {
         })
     }
 
-    fn refuse(&mut self, key: &'static str, fault: &str, fix: &str) {
+    pub(super) fn refuse(&mut self, key: &'static str, fault: &str, fix: &str) {
         let cause = format!("`{key}` {fault}, so RKE2 exits at start");
         self.faults.insert(key, code::SITE_INVALID.at(self.file_of(key), cause).fix(fix));
     }
@@ -222,16 +225,6 @@ impl Site {
         self.profile = PROFILES.into_iter().find(|known| *known == text);
         if self.profile.is_none() {
             self.refuse(key::PROFILE, "has a value that RKE2 does not know", "write `profile: cis`");
-        }
-    }
-
-    fn check_provider(&mut self) {
-        if self.config.text(key::PROVIDER_CONFIG).is_some() && self.provider.is_none() {
-            self.refuse(key::PROVIDER_CONFIG, &format!("is set without `{}`", key::PROVIDER), "set both, or neither");
-        }
-        if self.provider.is_some() && self.config.text(key::EXTERNAL_IP).is_some() {
-            let fix = "remove it, since the cloud provider gives each node its addresses";
-            self.refuse(key::EXTERNAL_IP, &format!("is set together with `{}`", key::PROVIDER), fix);
         }
     }
 
@@ -272,7 +265,11 @@ fn provider(name: &str) -> &'static str {
 fn is_registry(text: &str) -> bool {
     let (host, path) = text.split_once('/').unwrap_or((text, ""));
     // A host without a dot or a port would pass for the start of a repository.
-    let host = if host.contains(['.', ':']) { host.to_owned() } else { format!("{host}:443") };
+    let host = match host.contains(['.', ':']) {
+        true => host.to_owned(),
+        false if host.len() <= 63 && host == host.to_lowercase() => format!("{host}:443"),
+        false => return false,
+    };
     let path = path.strip_suffix('/').unwrap_or(path);
     let image = if path.is_empty() { format!("{host}/pause") } else { format!("{host}/{path}/pause") };
     !text.contains('@') && image.replace('_', "-").parse::<ImageName>().is_ok()

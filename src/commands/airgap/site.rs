@@ -8,7 +8,7 @@ use crate::base::error::bail;
 use crate::model::oci::Os;
 use crate::model::platform::NodePlatform;
 use crate::node::Site;
-use crate::node::needs::{self, Choice, GroupLists};
+use crate::node::choice::{self, Choice, GroupLists};
 use crate::workloads::archives::is_archive;
 use crate::workloads::chart::is_chart;
 use crate::workloads::list;
@@ -37,7 +37,7 @@ pub(super) fn choose(options: &AirgapOptions, lists: &mut Vec<PathBuf>) -> Resul
     for file in choice.listed.iter().filter_map(|(group, _)| files.get(&group.name)) {
         list::read(file)?;
     }
-    choice.listed.extend(needs::overrides(&site).map(|(group, image)| (group, vec![image])));
+    choice.listed.extend(choice::overrides(&site).map(|(group, image)| (group, vec![image])));
     Ok(choice)
 }
 

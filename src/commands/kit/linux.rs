@@ -20,7 +20,8 @@ use crate::io::store::Blob;
 use crate::model::linux::{self, INSTALL_SCRIPT, images_stem};
 use crate::model::name::{ImageName, listed_names};
 use crate::model::platform::NodePlatform;
-use crate::node::needs::{self, CORE, Choice, GroupLists};
+use crate::node::choice::{self, Choice, GroupLists};
+use crate::node::needs::CORE;
 use crate::node::{Site, rancher};
 
 /// What the sites run on one architecture, and which of the release's files have it.
@@ -60,7 +61,7 @@ impl<'a> LinuxPlan<'a> {
         for choice in choices {
             plan.add(choice)?;
         }
-        for (group, image) in sites.iter().flat_map(needs::overrides).chain(rancher::installer(sites, &plan.images)) {
+        for (group, image) in sites.iter().flat_map(choice::overrides).chain(rancher::installer(sites, &plan.images)) {
             plan.groups.push(group);
             plan.overrides.push(image);
         }

@@ -108,7 +108,13 @@ impl<'a> ReleaseOrigin<'a> {
         Ok(file)
     }
 
+    /// With the line ends that a shell needs, even if it came through a Windows editor or checkout.
     pub fn install_script(&self, session: &Session, given: Option<&Path>) -> Result<Blob> {
+        let script = self.find_install_script(session, given)?;
+        session.store.insert(decode_text(&script.read(DOCUMENT_LIMIT)?)?.as_bytes())
+    }
+
+    fn find_install_script(&self, session: &Session, given: Option<&Path>) -> Result<Blob> {
         if let Some(path) = given {
             let script = session.store.file(path)?;
             return check_script(&script).context(|| path.display()).map(|()| script);
@@ -124,10 +130,11 @@ impl<'a> ReleaseOrigin<'a> {
 
 fn check_script(file: &Blob) -> Result<()> {
     let bytes = file.read(DOCUMENT_LIMIT)?;
-    if !bytes.starts_with(b"#!") {
+    let text = decode_text(&bytes).unwrap_or_default();
+    if !text.starts_with("#!") {
         bail!("{INSTALL_SCRIPT} is not what its name says: its content is {}", describe(&bytes));
     }
-    if !linux::is_whole_script(&decode_text(&bytes)?) {
+    if !linux::is_whole_script(&text) {
         bail!("{INSTALL_SCRIPT} is cut short, and would install nothing");
     }
     Ok(())

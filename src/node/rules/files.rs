@@ -57,7 +57,7 @@ fn check_listed(entry: &Entry, needs_signature: bool) -> Option<Finding> {
         _ => {}
     }
     let is_document = matches!(entry.kind, FileKind::Signature | FileKind::Record | FileKind::Script);
-    if let Some(list) = entry.stray_in.as_ref().filter(|_| !is_ordinary && !is_document) {
+    if let Some(list) = entry.stray_in.as_ref().filter(|_| entry.is_kits_own || !(is_ordinary || is_document)) {
         let cause = format!("{} does not list it, so it does not belong with the files beside it", list.display());
         let fix = "delete it if it is left from before; if you added it to a kit, run `rke2-xtask seal`";
         return Some(code::CHECKSUM_UNLISTED.of(entry, cause).severity(Severity::Error).fix(fix));

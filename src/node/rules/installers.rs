@@ -38,9 +38,13 @@ impl<'a> ArtifactPath<'a> {
         let mut found = self.check_checksums();
         let place = crate::base::files::folder_of(&self.tarball.path);
         if let Some(script) = self.folder.beside(self.tarball, linux::INSTALL_SCRIPT)
-            && matches!(&script.content, Content::Text(text) if !linux::is_whole_script(text))
+            && let Content::Text(text) = &script.content
         {
-            found.push(code::INSTALL_SCRIPT_CUT.of(script, "it is cut short, and would install nothing"));
+            if text.contains('\r') || text.starts_with('\u{feff}') {
+                found.push(code::INSTALL_SCRIPT_BROKEN.of(script, "it was saved as Windows text, which sh cannot run"));
+            } else if !linux::is_whole_script(text) {
+                found.push(code::INSTALL_SCRIPT_BROKEN.of(script, "it is cut short, and would install nothing"));
+            }
         }
         let [zstd, _] = linux::main_archives(self.architecture);
         if self.main.is_none() && !archives.is_empty() {

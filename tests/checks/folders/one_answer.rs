@@ -67,6 +67,11 @@ fn forge(kit: &Path, name: &str, change: &dyn Fn(Vec<u8>) -> Vec<u8>) {
     }
 }
 
+fn unlist(kit: &Path, name: &str) {
+    let text = fs::read_to_string(kit.join("sha256sum.txt")).unwrap();
+    write(&kit.join("sha256sum.txt"), text.split_inclusive('\n').filter(|it| !it.contains(name)).collect::<String>());
+}
+
 fn litter(folder: &Path) {
     for name in [".DS_Store", "$RECYCLE.BIN/S-1/$I1.tar.zst", "System Volume Information/a", "Thumbs.db", "._kit.json"]
     {
@@ -90,7 +95,16 @@ fn workload() -> Vec<u8> {
 fn kits() {
     let sandbox = with_release();
     kit(&sandbox, "--windows 2022 --out kit").succeeds();
-    let rows: [Row; 12] = [
+    let rows: [Row; 14] = [
+        ("a line taken out", |kit| unlist(kit, "install-node.sh"), Unsealed("install-node.sh")),
+        (
+            "a file lost with its line",
+            |kit| {
+                unlist(kit, "install-node.rules");
+                remove(&kit.join("install-node.rules"));
+            },
+            Unsound("install-node.rules"),
+        ),
         ("as made", |_| {}, Sound),
         ("litter", litter, Sound),
         ("own files", own_files, Sound),
@@ -160,8 +174,14 @@ fn sets() {
     let sandbox = Sandbox::new();
     sandbox.write("in.tar", Tar::of(&[linux_image("small:1", "amd64"), heavy("big:1", 300_000)]).bytes());
     sandbox.tool("airgap in.tar --offline --split 200KB --slice --out set/s.tar.zst").succeeds();
-    let rows: [Row; 7] = [
+    fn join_and_delete(set: &Path) {
+        join(set);
+        [1, 2].iter().for_each(|number| remove(&set.join(format!("{BIG}.00{number}"))));
+    }
+    let rows: [Row; 9] = [
         ("as packed", |_| {}, Sound),
+        ("joined, and the slices deleted", join_and_delete, Sound),
+        ("no checksum file", |set| remove(&set.join("s.tar.zst.sha256")), Sound),
         ("joined", join, Sound),
         ("another month's joined part", |set| write(&set.join(BIG), workload()), Unsound(BIG)),
         ("another month's last part", |set| write(&set.join("s-part3.tar.zst"), workload()), Unsound("s-part3")),
@@ -180,6 +200,12 @@ fn configs() {
         ("cni: calico\ndisable: [rke2-coredns]\nsystem-default-registry: depot.example:5000", None),
         ("cni: [calico, flannel]", Some("cni")),
         ("cni: Calico", Some("cni")),
+        ("cni: calico\nselinux: yes\ncluster-cidr: 10.42.0.0/16,fd00::/56\nserver: https://rke2.example:9345", None),
+        ("cni: calico\nselinux: enforcing", Some("selinux")),
+        ("cni: calico\ncluster-cidr: 10.42.0.0/33", Some("cluster-cidr")),
+        ("cni: calico\nserver: rke2.example:9345", Some("server")),
+        ("cni: calico\nprofile: cis\nprotect-kernel-defaults: false", Some("protect-kernel-defaults")),
+        ("cni: calico\nsystem-default-registry: Hunter2", Some("system-default-registry")),
         ("cni: multus, calico", Some("cni")),
         ("cni: calico\nprofile: cis-1.23", Some("profile")),
         ("cni: calico\ncloud-provider-name: aws\nnode-external-ip: 192.0.2.1", Some("node-external-ip")),

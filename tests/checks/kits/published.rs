@@ -50,7 +50,11 @@ fn an_install_script_that_is_cut_anywhere_is_refused_and_not_cached() {
         sandbox.write("in/install.sh", &script[..length]);
         sandbox.tool("kit in --offline --site config.yaml --out kit").fails().says(&["install.sh is cut short"]);
     }
-    assert!(verify(&sandbox, "in").codes().contains(&"error install-script-cut".into()));
+    assert!(verify(&sandbox, "in").codes().contains(&"error install-script-broken".into()));
+    sandbox.write("in/install.sh", format!("\u{feff}{}", script.replace('\n', "\r\n")));
+    verify(&sandbox, "in").says(&["Windows text"]);
+    sandbox.tool("kit in --offline --no-tool --site config.yaml --out mended").succeeds();
+    assert_eq!(std::fs::read_to_string(sandbox.path("mended/linux-amd64/install.sh")).unwrap(), script);
 
     let is_cut = std::sync::atomic::AtomicBool::new(true);
     let server = release.serve_through(move |name, response| {

@@ -8,9 +8,10 @@ use crate::folder::records::Group;
 use crate::model::linux;
 use crate::model::name::ImageName;
 use crate::node::charts;
+use crate::node::choice::Choice;
 use crate::node::code::{self, Severity};
 use crate::node::finding::Finding;
-use crate::node::needs::{CORE, Choice, PLUGINS, Request, SERVICELB_IMAGES, marks_of};
+use crate::node::needs::{CORE, PLUGINS, Request, SERVICELB_IMAGES, marks_of};
 use crate::node::releases::changes;
 use crate::node::rules::config::Sites;
 use crate::node::rules::requests::check_accepted;
@@ -201,6 +202,6 @@ impl LinuxNode<'_> {
         }
         let code = if name.is_runtime() { code::RUNTIME_MISSING } else { code::IMAGE_MISSING };
         let finding = code.at(origin, format!("it asks for {name}, which no archive holds"));
-        finding.fix("add the release's core images, or make the folder with `rke2-xtask kit`")
+        finding.fix("make the folder with `rke2-xtask kit`, or add an archive that holds the image")
     }
 }

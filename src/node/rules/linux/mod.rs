@@ -15,9 +15,10 @@ use crate::model::node::Nodes;
 use crate::model::oci::Os;
 use crate::model::platform::PlatformFacts;
 use crate::node::answer::{LinuxVerdict, paths};
+use crate::node::choice::GroupLists;
 use crate::node::code::{self, Severity};
 use crate::node::finding::{Finding, Findings};
-use crate::node::needs::{CORE, Exe, GroupLists, marks_of};
+use crate::node::needs::{CORE, Exe, marks_of};
 use crate::node::releases::Release;
 use crate::node::{Question, Scope};
 
