@@ -61,6 +61,11 @@ pub(crate) fn load_scanned(
     loaded.into_iter().flat_map(split_referrers).map(|image| image.context(|| path.display())).collect()
 }
 
+/// An archive holds `name:tag@digest` as two names. Where they agree, a pattern for both becomes one for the tag.
+pub(crate) fn spelled_for(loaded: &[Loaded], filter: &NameFilter) -> NameFilter {
+    filter.unpinned(&Vec::from_iter(loaded.iter().map(|it| (&it.name, it.tree.root.digest))))
+}
+
 /// What the filter takes. A signature or another attachment goes with its image, and so does the image's digest.
 pub(crate) fn filtered(mut loaded: Vec<Loaded>, filter: &NameFilter) -> Vec<Loaded> {
     let mut holders = BTreeMap::<_, Vec<&Loaded>>::new();

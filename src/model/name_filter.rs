@@ -2,6 +2,7 @@
 
 use super::name::{DOCKER_HUB, ImageName};
 use crate::Result;
+use crate::base::digest::Digest;
 use crate::base::error::bail;
 use crate::base::event::Reporter;
 use crate::base::text::some_of;
@@ -23,6 +24,20 @@ impl NameFilter {
 
     pub(crate) fn excludes(&self, name: &ImageName) -> bool {
         self.exclude.iter().any(|pattern| matches(pattern, name))
+    }
+
+    /// The same filter, without the digest of each `name:tag@digest` whose tag stands for that digest among `held`.
+    pub(crate) fn unpinned(&self, held: &[(&ImageName, Digest)]) -> Self {
+        let mut filter = self.clone();
+        for pattern in filter.only.iter_mut().chain(&mut filter.exclude) {
+            let Some((tagged, pin)) = pattern.split_once('@') else { continue };
+            let has_tag = tagged.rsplit('/').next().is_some_and(|last| last.contains(':'));
+            let mut fitting = held.iter().filter(|(name, _)| matches(tagged, name)).peekable();
+            if has_tag && fitting.peek().is_some() && fitting.all(|(_, digest)| fits(pin, &digest.to_string())) {
+                *pattern = tagged.to_owned();
+            }
+        }
+        filter
     }
 
     /// Finds the patterns that are mistyped, given every name that there was to choose from.

@@ -6,16 +6,22 @@ use std::path::{Path, PathBuf};
 use super::chart::is_chart;
 use super::pause;
 use crate::base::error::{Context, bail};
+use crate::folder::records::is_kit;
 use crate::folder::{Archive, Folder, Origin, Reading};
 use crate::images::load::{Loaded, Purpose, load_scanned};
 use crate::io::file_kind::FileKind;
 use crate::io::session::Session;
 use crate::io::slices;
+use crate::model::artifact;
 use crate::model::name::ImageName;
 use crate::node::{self, Finding, Question, Scope};
 use crate::{Error, Result};
 
+/// Whether `path` holds images: an archive, a slice of one, a layout, a kit or a build.
 pub(crate) fn is_archive(path: &Path) -> bool {
+    if is_kit(path) || path.join(artifact::REPORT).is_file() {
+        return true;
+    }
     let kind = FileKind::of(path, true);
     (matches!(kind, FileKind::Archive | FileKind::Layout) && !is_chart(path)) || slices::whole_of(path).is_some()
 }

@@ -11,10 +11,12 @@ use super::chart_resources::{self, HAULER_CHARTS, HELM_CHART};
 use super::files::SiteFile;
 use super::helm::{Helm, Installation};
 use super::list::{self, InputText};
+use super::manifest_folder::ManifestFolder;
 use super::object::{KubernetesObject, items, text};
 use super::search::{self, Found, Gap, Mention};
 use crate::base::error::{Context, bail, collect_all};
 use crate::base::files::folder_of;
+use crate::base::text::some_of;
 use crate::folder::details::PullingPod;
 use crate::io::net::Mirror;
 use crate::io::session::Session;
@@ -53,6 +55,8 @@ struct OpenInput {
     /// How many of the objects have had their charts rendered.
     expanded: usize,
     charts: Vec<Chart>,
+    /// The charts that it is or holds, until they are rendered.
+    chart_paths: Vec<PathBuf>,
 }
 
 /// A chart with the objects that it makes.
@@ -71,6 +75,8 @@ impl DeploymentReader<'_> {
         let (archives, others): (Vec<_>, Vec<_>) = paths.iter().cloned().partition(|path| is_archive(path));
         let mut inputs = collect_all(others.iter().map(|path| self.open(path)), unreadable)?;
         self.render_resources(&mut inputs)?;
+        collect_all(inputs.iter_mut().map(|input| self.render_with_defaults(input)), unreadable)?;
+        self.render_resources(&mut inputs)?;
         let all = objects_of(&inputs);
         let mut deployment = Deployment { archives, ..Deployment::default() };
         for part in collect_all(inputs.iter().map(|input| input.search(&all)), unreadable)? {
@@ -82,9 +88,17 @@ impl DeploymentReader<'_> {
     fn open(&self, path: &Path) -> Result<OpenInput> {
         let mut input = OpenInput { label: list::label_of(path), ..OpenInput::default() };
         if is_chart(path) {
-            let chart = Chart::at(self.session, path).context(|| format!("cannot read the chart {}", input.label))?;
-            let (chart, objects) = self.render(chart, Installation::default(), &input.label, folder_of(path))?;
-            return Ok(OpenInput { objects, charts: vec![chart], ..input });
+            return Ok(OpenInput { chart_paths: vec![path.to_owned()], ..input });
+        }
+        if path.is_dir() {
+            let ManifestFolder { objects, charts, passed_over } = ManifestFolder::read(path)?;
+            if !passed_over.is_empty() {
+                let files = some_of(&passed_over);
+                self.session
+                    .report
+                    .warn(format!("lists and archives in a folder count only if you name them: {files}"));
+            }
+            return Ok(OpenInput { objects, chart_paths: charts, ..input });
         }
         match list::read_either(path)? {
             InputText::Yaml(text) => input.objects = KubernetesObject::all_in(&text, &input.label, folder_of(path))?,
@@ -95,6 +109,20 @@ impl DeploymentReader<'_> {
             }
         }
         Ok(input)
+    }
+
+    /// A chart that a resource of the same input has rendered is there for that resource, and has its values.
+    fn render_with_defaults(&self, input: &mut OpenInput) -> Result<()> {
+        for path in std::mem::take(&mut input.chart_paths) {
+            let label = list::label_of(&path);
+            let chart = Chart::at(self.session, &path).context(|| format!("cannot read the chart {label}"))?;
+            if !input.charts.iter().any(|known| known.package.digest == chart.package.digest) {
+                let (chart, mut objects) = self.render(chart, Installation::default(), &label, folder_of(&path))?;
+                input.charts.push(chart);
+                input.objects.append(&mut objects);
+            }
+        }
+        Ok(())
     }
 
     /// `place` is what asks for the chart.
@@ -175,7 +203,8 @@ impl OpenInput {
                 .iter()
                 .map(|gap| &gap.text)
                 .fold(error, Error::because)
-                .hint("check the command that made it, or leave it out. A list has one name a line"));
+                .hint("check the command that made it, or leave it out. A list has one name a line")
+                .hint("manifests that belong together can be given as their folder"));
         }
         let images = mentions.iter().map(|mention| mention.name.canonical()).collect::<BTreeSet<_>>().len();
         let count = InputCount { input: self.label.clone(), images, charts: self.charts.len(), files: files.len() };

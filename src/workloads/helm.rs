@@ -4,11 +4,15 @@ use std::ffi::OsString;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
+use serde_json::Value;
 use tempfile::{NamedTempFile, TempDir};
 
+use super::object::{items, text};
+use super::words::KeyHint;
 use crate::base::env::shell_in;
 use crate::base::error::Context;
 use crate::base::secret::redact;
+use crate::base::yaml;
 use crate::io::session::Session;
 use crate::io::store::Blob;
 use crate::{Error, Result};
@@ -72,6 +76,21 @@ impl<'a> Helm<'a> {
         self.secrets.push(secret.to_owned());
     }
 
+    /// A chart or its schema may quote a value that it refuses.
+    fn hide_secrets_in(&mut self, key: &str, value: &Value) {
+        /// To hide a shorter text would garble the message.
+        const SHORTEST: usize = 5;
+        if KeyHint::of(key) == KeyHint::Secret && text(value).len() >= SHORTEST {
+            self.hide(text(value));
+        }
+        for item in items(value) {
+            self.hide_secrets_in(key, item);
+        }
+        for (key, field) in value.as_object().into_iter().flatten() {
+            self.hide_secrets_in(key, field);
+        }
+    }
+
     /// Makes the charts at `url` known to this command alone, and gives the prefix of their names.
     ///
     /// The flags so far apply. `pull --repo` would need the password on its command line.
@@ -112,6 +131,15 @@ impl<'a> Helm<'a> {
         }
         for values in &how.values {
             helm.file("--values", values)?;
+            // helm reports a fault in the values itself.
+            for document in yaml::documents(values, "").unwrap_or_default() {
+                helm.hide_secrets_in("", &document);
+            }
+        }
+        for setting in &how.settings {
+            if let [_, key, value] = setting.splitn(3, '=').collect::<Vec<_>>()[..] {
+                helm.hide_secrets_in(key, &value.into());
+            }
         }
         helm.arguments.extend(how.settings.iter().map(OsString::from));
         helm.run(&[helm.command], &[how.release.clone().into(), package.into()], "")

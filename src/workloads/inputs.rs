@@ -12,7 +12,7 @@ use crate::base::parallel;
 use crate::images::attachments::{self, subject_of};
 use crate::images::choose::{PlatformOrigin, is_shared_pause};
 use crate::images::image::ImageTree;
-use crate::images::load::{Loaded, Purpose, filtered};
+use crate::images::load::{Loaded, Purpose, filtered, spelled_for};
 use crate::images::pull::{Form, Selection};
 use crate::images::source::ImageSource;
 use crate::io::file_kind::name_of;
@@ -58,6 +58,7 @@ impl<'a> Inputs<'a> {
         let listed = names.iter().map(ImageName::canonical).collect();
         let (loaded, failures) = gather(session, &deployment.archives, Purpose::Repack, given)?;
         collect_all(failures.into_iter().map(Err::<(), _>), |_| "the archives cannot be read".into())?;
+        let filter = &spelled_for(&loaded, filter);
         deployment.counts.extend(deployment.archives.iter().map(|path| count(path, &loaded)));
         let holders = loaded.iter().map(|it| (it.name.canonical(), (name_of(&it.file), it.is_original))).collect();
 
@@ -84,7 +85,9 @@ impl<'a> Inputs<'a> {
         }
         let sources = parallel::map(parallel::TRANSFERS, &jobs, |(name, tree)| match tree {
             Some(tree) => Ok(ImageSource::loaded(name.clone(), tree.clone())),
-            None => ImageSource::resolve(session, name, None, mirrors).map_err(|error| deployment.blame(name, error)),
+            None => ImageSource::resolve(session, name, None, mirrors)
+                .map_err(|error| deployment.blame(name, error))
+                .map_err(|error| offer_archive(session, error)),
         });
         Ok(Self { sources, exact, deployment, excluded, unchecked, holders, listed, mirrors })
     }
@@ -178,6 +181,10 @@ impl<'a> Inputs<'a> {
                 .insert(format!("the archives held these for only some nodes, and no registry gave more: {names}"));
         }
     }
+}
+
+fn offer_archive(session: &Session, error: Error) -> Error {
+    if session.settings.offline { error.hint("or give an archive that holds it as one more input") } else { error }
 }
 
 /// The gaps that stay. A name with no tag is settled once another input gives it one, or the filter leaves it out.

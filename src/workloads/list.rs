@@ -33,12 +33,6 @@ pub(crate) fn read(file: &Path) -> Result<Vec<ImageName>> {
 
 pub(super) fn read_either(file: &Path) -> Result<InputText> {
     let label = label_of(file);
-    if file.is_dir() {
-        bail!(
-            "{label} is a folder, and no chart";
-            "name the lists, YAML files or archives in it, or let --site config.yaml choose among a release's lists"
-        );
-    }
     let text = text_of(file).context(|| format!("cannot read {label}"))?;
     if is_yaml(&text) {
         return Ok(InputText::Yaml(text));
@@ -46,7 +40,7 @@ pub(super) fn read_either(file: &Path) -> Result<InputText> {
     parse(&text, &label).map(InputText::List)
 }
 
-fn text_of(file: &Path) -> Result<String> {
+pub(super) fn text_of(file: &Path) -> Result<String> {
     let input: Box<dyn Read> =
         if file == Path::new("-") { Box::new(std::io::stdin()) } else { Box::new(std::fs::File::open(file)?) };
     decode_text(&read_limited(input, YAML_LIMIT)?)

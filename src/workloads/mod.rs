@@ -9,6 +9,7 @@ pub(crate) mod files;
 mod helm;
 pub(crate) mod inputs;
 pub(crate) mod list;
+mod manifest_folder;
 mod object;
 mod pairs;
 mod pause;

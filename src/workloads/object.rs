@@ -1,6 +1,7 @@
 //! One Kubernetes object of the inputs, and where it came from.
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use serde_json::Value;
 
@@ -13,6 +14,8 @@ pub(super) struct KubernetesObject {
     pub file: String,
     /// Where the paths in it start.
     pub folder: PathBuf,
+    /// The text of that file, which alone knows how a number was spelled.
+    pub source: Arc<str>,
 }
 
 impl KubernetesObject {
@@ -20,13 +23,28 @@ impl KubernetesObject {
     pub fn all_in(text: &str, file: &str, folder: &Path) -> Result<Vec<Self>> {
         let mut values = Vec::new();
         for mut document in yaml::documents(text, file)? {
-            let is_list = document["kind"].as_str().is_some_and(|kind| kind.ends_with("List"));
-            match document.get_mut("items").and_then(Value::as_array_mut) {
-                Some(items) if is_list => values.append(items),
+            let item_kind = document["kind"].as_str().and_then(|kind| kind.strip_suffix("List")).map(str::to_owned);
+            let api_version = document["apiVersion"].clone();
+            match (item_kind, document.get_mut("items").and_then(Value::as_array_mut)) {
+                (Some(kind), Some(items)) => {
+                    // The API server names the kind only once, as in `SecretList`.
+                    for item in items.iter_mut().filter_map(Value::as_object_mut).filter(|_| !kind.is_empty()) {
+                        item.entry("kind").or_insert(kind.as_str().into());
+                        item.entry("apiVersion").or_insert(api_version.clone());
+                    }
+                    values.append(items);
+                }
                 _ => values.push(document),
             }
         }
-        Ok(values.into_iter().map(|value| Self { value, file: file.to_owned(), folder: folder.to_owned() }).collect())
+        let source = Arc::<str>::from(text);
+        let objects = values.into_iter().map(|value| Self {
+            value,
+            file: file.to_owned(),
+            folder: folder.to_owned(),
+            source: source.clone(),
+        });
+        Ok(objects.collect())
     }
 
     /// Its API group, which is empty for the core group, and its kind.

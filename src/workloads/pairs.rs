@@ -1,9 +1,13 @@
 //! Image names that a mapping gives in parts, such as `repository` and `tag`.
 
+use std::collections::BTreeMap;
+
 use serde_json::Value;
 
-use super::words::KeyHint;
+use super::words::{KeyHint, plain_key};
 use crate::model::name::ImageName;
+
+const TAG_KEYS: [&str; 4] = ["tag", "imageTag", "newTag", "version"];
 
 /// The first of these keys that has text or a number.
 fn part(fields: &Value, keys: &[&str]) -> Option<String> {
@@ -19,8 +23,7 @@ pub(super) fn joined(fields: &Value, hint: KeyHint) -> Option<ImageName> {
     let image = part(fields, &["image", "baseImage", "imageName", "newName"]);
     // `name` and `version` mean too many things, unless something else speaks of an image.
     let is_image = hint == KeyHint::Image || image.is_some();
-    let version = part(fields, &["version"]).filter(|_| is_image);
-    let tag = part(fields, &["tag", "imageTag", "newTag"]).or(version);
+    let tag = part(fields, if is_image { &TAG_KEYS } else { &TAG_KEYS[..3] });
     let digest = part(fields, &["digest", "sha"]);
     if tag.is_none() && digest.is_none() {
         return None;
@@ -40,6 +43,38 @@ pub(super) fn joined(fields: &Value, hint: KeyHint) -> Option<ImageName> {
     name.parse().ok()
 }
 
+/// Whether `value` is only a tag, by its key.
+pub(super) fn is_tag(key: &str, value: &Value) -> bool {
+    let key = plain_key(key);
+    (key.ends_with("tag") || key.ends_with("version")) && value.as_str().is_some_and(|tag| !tag.contains('/'))
+}
+
+/// Whether the tag in `fields` is a number that `source` may spell otherwise. Programs differ on which spelling counts.
+pub(super) fn has_doubtful_tag(fields: &Value, source: &str) -> bool {
+    let tag = TAG_KEYS.iter().find(|key| part(fields, &[key]).is_some()).map(|key| &fields[key]);
+    let number = tag.filter(|tag| tag.is_f64()).and_then(Value::as_f64);
+    number.is_some_and(|number| number.fract() == 0.0 || source.contains(&format!("{number}0")))
+}
+
+/// The names whose parts have keys with one prefix, such as `WORKER_IMAGE_REPOSITORY` and `WORKER_IMAGE_TAG`.
+pub(super) fn prefixed<'a>(entries: impl Iterator<Item = (&'a str, &'a Value)>) -> Vec<ImageName> {
+    let entries: BTreeMap<_, _> =
+        entries.filter(|(_, value)| value.is_string()).map(|(key, value)| (plain_key(key), value)).collect();
+    let mut names = Vec::new();
+    for (key, tag) in &entries {
+        let Some(prefix) = key.strip_suffix("tag").or(key.strip_suffix("version")) else { continue };
+        let stem = prefix.trim_end_matches("image");
+        let [registry, repository, image] =
+            [["imageregistry", "registry"].as_slice(), &["imagerepository", "imagerepo"], &["image", "imagename"]]
+                .map(|endings| endings.iter().find_map(|ending| entries.get(&format!("{stem}{ending}"))));
+        let parts = serde_json::json!({"registry": registry, "repository": repository, "image": image, "tag": tag});
+        // A bare `VERSION` may be that of anything.
+        let is_its_tag = !prefix.is_empty() || key == "tag";
+        names.extend(joined(&parts, KeyHint::Nothing).filter(|name| is_its_tag && name.as_written().contains('/')));
+    }
+    names
+}
+
 /// A repository whose tag is left empty, as for a chart to fill in.
 pub(super) fn untagged(fields: &Value, hint: KeyHint) -> Option<String> {
     path(fields, None, hint).filter(|path| hint == KeyHint::Image && path.contains('/'))
@@ -49,15 +84,29 @@ pub(super) fn untagged(fields: &Value, hint: KeyHint) -> Option<String> {
 fn path(fields: &Value, image: Option<String>, hint: KeyHint) -> Option<String> {
     let repository = part(fields, &["repository", "repo", "imageRepository"]);
     let name = part(fields, &["name"]).filter(|_| hint == KeyHint::Image);
-    let path = match (repository, image) {
-        (Some(repository), Some(image)) => format!("{repository}/{image}"),
-        (repository, image) => repository.or(image).or(name)?,
+    // A name beside a repository is its last part, or only repeats that.
+    let name = name.filter(|name| !repository.as_ref().is_some_and(|path| path.ends_with(&format!("/{name}"))));
+    let path = match (repository, image.or(name)) {
+        (Some(repository), Some(image)) => under(&repository, &image),
+        (repository, image) => repository.or(image)?,
     };
     let path = match part(fields, &["registry", "imageRegistry", "hub"]) {
-        Some(registry) if !path.starts_with(&format!("{registry}/")) => format!("{registry}/{path}"),
-        _ => path,
+        Some(registry) => under(&registry, &path),
+        None => path,
     };
     path.parse::<ImageName>().is_ok_and(|name| name.is_bare()).then_some(path)
+}
+
+/// `inner` below `outer`, unless one already holds the other.
+fn under(outer: &str, inner: &str) -> String {
+    let outer = outer.trim_end_matches('/');
+    if inner.starts_with(&format!("{outer}/")) {
+        inner.to_owned()
+    } else if outer == inner && outer.contains('/') {
+        outer.to_owned()
+    } else {
+        format!("{outer}/{inner}")
+    }
 }
 
 /// The proxy that Istio adds to pods, and puts in the place of `auto`. Its injector's values give it in four parts.
@@ -84,6 +133,10 @@ mod tests {
             ("driver", "repository: r.test/a, image: b, version: v1", "r.test/a/b:v1"),
             ("image", &format!("repository: a/b, tag: v1, sha: {}", digest.hex()), &format!("a/b:v1@{digest}")),
             ("image", &format!("repository: a/b, tag: '{digest}'"), &format!("a/b@{digest}")),
+            ("image", "registry: r.test/, repository: b, tag: v1", "r.test/b:v1"),
+            ("image", "repository: r.test/a, name: b, tag: v1", "r.test/a/b:v1"),
+            ("image", "repository: a/b, name: b, tag: v1", "a/b:v1"),
+            ("agent", "repository: a/b, image: a/b, tag: v1", "a/b:v1"),
             ("spec", "image: 'a/b:2', version: v1", ""),
             ("source", "repository: 'https://git.test/a/b', tag: v1", ""),
             ("backup", "repository: nightly, tag: db", ""),

@@ -78,8 +78,6 @@ pub(super) fn search(object: &KubernetesObject, plan_policy: &str, found: &mut F
     }
     let mut search = ImageSearch { object, keys: Vec::new(), embedding: 0, found };
     match object.kind() {
-        // An error would show the value.
-        ("", "Secret") => {}
         (_, "CustomResourceDefinition") => search.defaults(object.spec(), ""),
         ("upgrade.cattle.io", "Plan") => search.plan(plan_policy),
         ("content.hauler.cattle.io", "Images") => search.hauler_images(),
@@ -141,6 +139,10 @@ impl ImageSearch<'_> {
         match value {
             Value::String(text) => self.text(&pods::expanded(text, variables), hint),
             Value::Array(items) => {
+                for name in pairs::prefixed(items.iter().map(|variable| (text(&variable["name"]), &variable["value"])))
+                {
+                    self.take(name);
+                }
                 let mut item_hint = hint;
                 for item in items {
                     self.visit(item, item_hint, variables);
@@ -154,13 +156,20 @@ impl ImageSearch<'_> {
     }
 
     fn mapping(&mut self, fields: &Value, hint: KeyHint, variables: &[Value]) {
+        // An error would show the value.
+        if fields["kind"] == "Secret" && fields["apiVersion"].as_str().is_none_or(|version| version == "v1") {
+            return;
+        }
         let start = self.found.mentions.len();
         let joined = pairs::joined(fields, hint).or_else(|| pairs::istio_proxy(fields));
         let is_joined = joined.is_some();
-        if let Some(name) = joined {
-            self.take(name);
-        } else if let Some(path) = pairs::untagged(fields, hint) {
-            self.pass_over(&path);
+        match joined {
+            Some(_) if pairs::has_doubtful_tag(fields, &self.object.source) => {
+                let error = Error::new("its tag is a number, so 1.10 would be read as 1.1, and 2.0 as 2");
+                self.found.mentions.push(Err(error.hint("put the tag in quotes").context(self.place())));
+            }
+            Some(name) => self.take(name),
+            None => self.loose_parts(fields, hint),
         }
         for (key, field) in fields.as_object().into_iter().flatten() {
             self.under(key, |search| match key.as_str() {
@@ -177,11 +186,24 @@ impl ImageSearch<'_> {
                 "image" if field["reference"].is_string() => {
                     search.under("reference", |it| it.pod_image(&field["reference"], None, text(&field["pullPolicy"])));
                 }
+                // `v1@sha256:…` would pass for a name.
+                key if pairs::is_tag(label_of(key, fields), field) => {}
                 _ if is_joined && field.as_str().is_some_and(|part| !part.contains(':')) => {}
                 key => search.visit(field, hint_for(key, fields, hint), variables),
             });
         }
         self.apply_policy(fields, start);
+    }
+
+    /// The parts in `fields` that make no name by their usual keys.
+    fn loose_parts(&mut self, fields: &Value, hint: KeyHint) {
+        if let Some(path) = pairs::untagged(fields, hint) {
+            self.pass_over(&path);
+        }
+        let entries = fields.as_object().into_iter().flatten().map(|(key, field)| (key.as_str(), field));
+        for name in pairs::prefixed(entries) {
+            self.take(name);
+        }
     }
 
     /// An operator's own object may give a pull policy beside an image. `start` is the first mention within `fields`.
@@ -326,12 +348,18 @@ impl ImageSearch<'_> {
 
 /// What the value under `key` is said to be. `outer` is from the key that holds `fields`.
 fn hint_for(key: &str, fields: &Value, outer: KeyHint) -> KeyHint {
-    match (key, KeyHint::of(key)) {
-        ("value", _) => KeyHint::of(text(&fields["name"])),
+    match KeyHint::of(label_of(key, fields)) {
         // As in `images: { cache: redis:7.2 }`.
-        (_, KeyHint::Nothing) if outer == KeyHint::Image => KeyHint::AboutImages,
-        (_, own) => own,
+        KeyHint::Nothing if outer == KeyHint::Image => KeyHint::AboutImages,
+        // As in `credentials: { value: … }`.
+        KeyHint::Nothing if outer == KeyHint::Secret => KeyHint::Secret,
+        own => own,
     }
+}
+
+/// A variable's value goes by the variable's name.
+fn label_of<'a>(key: &'a str, fields: &'a Value) -> &'a str {
+    fields["name"].as_str().filter(|_| key == "value").unwrap_or(key)
 }
 
 /// `registry`, if there is one, is for a name that was written with none.

@@ -6,12 +6,14 @@ use crate::model::name::{DOCKER_HUB, ImageName};
 const TAINT_EFFECTS: [&str; 3] = ["NoSchedule", "PreferNoSchedule", "NoExecute"];
 const COMMON_PORTS: [&str; 5] = ["53", "80", "443", "8080", "8443"];
 const ADDRESS_WORDS: [&str; 8] = ["addr", "address", "backend", "endpoint", "host", "service", "svc", "upstream"];
-const SECRET_WORDS: [&str; 6] = ["password", "passwd", "token", "secret", "apikey", "credentials"];
+const SECRET_WORDS: [&str; 11] =
+    ["password", "passwd", "pass", "passphrase", "pwd", "token", "secret", "key", "auth", "login", "credentials"];
+const IMAGE_WORDS: [&str; 5] = ["image", "images", "imagename", "imageref", "img"];
 
 /// What the key, flag or variable before a value says of it.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum KeyHint {
-    /// Such as `DB_PASSWORD`. Its value must reach neither a registry nor an error.
+    /// Such as `DB_PASSWORD`. Unless its value is plainly an image, it must reach neither a registry nor an error.
     Secret,
     /// Such as `--backend-service`, or a port that an ingress controller forwards.
     Address,
@@ -26,12 +28,12 @@ impl KeyHint {
     pub fn of(key: &str) -> Self {
         let key = key.trim_end_matches(':').to_ascii_lowercase();
         let letters: String = key.chars().filter(char::is_ascii_alphabetic).collect();
-        if ["image", "images", "imagename", "imageref"].iter().any(|ending| letters.ends_with(ending)) {
+        if IMAGE_WORDS.iter().any(|ending| letters.ends_with(ending)) {
             Self::Image
+        } else if SECRET_WORDS.iter().any(|word| letters.ends_with(word)) && !letters.starts_with("relatedimage") {
+            Self::Secret
         } else if letters.contains("image") {
             Self::AboutImages
-        } else if SECRET_WORDS.iter().any(|word| letters.ends_with(word)) {
-            Self::Secret
         } else if key.parse::<u16>().is_ok() || ADDRESS_WORDS.iter().any(|word| letters.ends_with(word)) {
             Self::Address
         } else {
@@ -40,13 +42,18 @@ impl KeyHint {
     }
 }
 
+/// One spelling for `WORKER_TAG`, `worker-tag` and `workerTag`.
+pub(super) fn plain_key(key: &str) -> String {
+    key.chars().filter(char::is_ascii_alphanumeric).collect::<String>().to_ascii_lowercase()
+}
+
 /// The image names in `text`, which may be a flag, a list or a script. `hint` is from the key that holds it.
 pub(super) fn names_in(text: &str, hint: KeyHint) -> Vec<ImageName> {
     let mut names = Vec::new();
     // Most of a large text, such as a dashboard, ends here.
     for line in text.lines().filter(|line| line.contains(':') && !line.trim_start().starts_with('#')) {
         let mut key = "";
-        for phrase in line.split(|c: char| c.is_whitespace() || "\"'`,;".contains(c)) {
+        for phrase in line.split(|c: char| c.is_whitespace() || "\"'`,;|<>".contains(c)) {
             // Whatever follows a URL's scheme is part of that URL.
             for word in phrase.split('=').take_while(|word| !word.contains("://")).filter(|word| word.len() > 1) {
                 if word.trim_end_matches(':').contains(':') {
@@ -61,9 +68,18 @@ pub(super) fn names_in(text: &str, hint: KeyHint) -> Vec<ImageName> {
 }
 
 fn name_of(word: &str, hint: KeyHint) -> Option<ImageName> {
+    // A sentence may end in a name.
+    let word = word.trim_end_matches('.');
     let unwrapped = word.trim_start_matches(['[', '(']).trim_end_matches([']', ')', '}', '\\']);
     let name: ImageName = word.parse().or_else(|_| unwrapped.parse()).ok()?;
-    (hint != KeyHint::Secret && !name.is_bare() && is_image(&name, hint)).then_some(name)
+    (!name.is_bare() && is_image(&name, hint) && (hint != KeyHint::Secret || is_plainly_image(&name))).then_some(name)
+}
+
+/// A key such as `auth` may name a component too. No password has a registry's host, a digest or a version.
+fn is_plainly_image(name: &ImageName) -> bool {
+    let tag = name.tag.as_deref().unwrap_or_default();
+    let major = tag.trim_start_matches('v').split(['.', '-']).next().unwrap_or_default();
+    name.digest.is_some() || name.registry != DOCKER_HUB || tag == "latest" || major.parse::<u8>().is_ok()
 }
 
 fn is_image(name: &ImageName, hint: KeyHint) -> bool {
@@ -112,6 +128,9 @@ mod tests {
             ("args", "--helper-image=busybox:1.36 --cache=redis:6379", "busybox:1.36"),
             ("HELPER_IMAGE", "redis:7", "redis:7"),
             ("RELATED_IMAGE_DB", "postgres:16.2", "postgres:16.2"),
+            ("HELPER_IMG", "busybox:1.36", "busybox:1.36"),
+            ("auth", "a/auth:1.2 r.test/auth:stable", "a/auth:1.2 r.test/auth:stable"),
+            ("text", "<image>a/b:1</image> a/c:1|a/d:1 Pull a/e:1.", "a/b:1 a/c:1 a/d:1 a/e:1"),
             ("workerImage", "a/worker:8080", "a/worker:8080"),
         ] {
             assert_eq!(found(key, text), names, "{text}");
@@ -129,6 +148,8 @@ mod tests {
             ("selector", "kubernetes.io/os:linux a.test/gpu:NoSchedule system:masters"),
             ("args", "--watch=apps/v1:deployments --token=ab/cd:ef"),
             ("DB_PASSWORD", "ab/cd:ef"),
+            ("IMAGE_REGISTRY_CREDENTIALS", "user:word"),
+            ("args", "--db-pass=ab/cd:ef --basic-auth ab/cd:ef --secret-key=ab/cd:ef"),
             ("5432", "shop/db:5432"),
             ("args", "--backend-service=shop/web:3000 shop/web:8080"),
         ] {

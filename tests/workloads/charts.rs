@@ -188,3 +188,28 @@ fn a_chart_that_the_cluster_serves_is_taken_from_beside_its_resource() {
 fn a_missing_helm_is_named() {
     site_with_chart(&[]).kit("--images shop").env("PATH", "").fails().says(&["no helm on PATH", "helm template"]);
 }
+
+#[test]
+#[ignore = "needs helm: run scripts/test"]
+fn a_chart_in_a_folder_of_manifests_has_its_resources_values_or_else_its_own() {
+    let site = site_with_chart(&["a/web:1", "a/set:1"]);
+    site.sandbox.write("apps/space.yaml", "apiVersion: v1\nkind: Namespace\n");
+    fs::rename(site.sandbox.path("shop"), site.sandbox.path("apps/shop")).unwrap();
+    let counts = serde_json::json!({"input": "apps", "images": 1, "charts": 1, "files": 0});
+    assert_eq!(site.kit("--images apps --images images.tar").json()["inputs"][0], counts);
+
+    site.sandbox.write("apps/till.yaml", helm_chart("chart: shop, set: {web: 'a/set:1'}"));
+    site.sandbox.write("images.tar", super::archive_of(&["a/set:1"]));
+    assert_eq!(site.kit("--images apps --images images.tar --offline").json()["inputs"][0], counts);
+}
+
+#[test]
+#[ignore = "needs helm: run scripts/test"]
+fn a_password_that_a_chart_refuses_is_not_shown() {
+    let site = site_with_chart(&[]);
+    site.sandbox.write("shop/templates/check.yaml", r#"{{ fail (print "too weak: " .Values.db.password) }}"#);
+    for values in ["valuesContent: 'db: {password: s3cret}'", "set: {db.password: s3cret}"] {
+        site.sandbox.write("till.yaml", helm_chart(&format!("chart: shop, {values}")));
+        site.kit("--images till.yaml").fails().says(&["too weak"]).never_says(&["s3cret"]);
+    }
+}

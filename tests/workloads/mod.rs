@@ -2,6 +2,7 @@
 
 mod charts;
 mod files;
+mod folders;
 mod pods;
 mod record;
 mod yaml;

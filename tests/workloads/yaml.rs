@@ -148,3 +148,39 @@ fn valid_yaml_is_taken() {
         pack(&sandbox, &yaml).succeeds().never_says(&["warning"]);
     }
 }
+
+#[test]
+fn parts_are_joined_by_their_prefix_and_a_pinned_tag_is_no_name() {
+    let digest = format!("sha256:{}", "1".repeat(64));
+    let variables = "{name: JOB_IMAGE_REPOSITORY, value: a/job}, {name: JOB_IMAGE_TAG, value: v2}, \
+        {name: IMAGE, value: 'a/whole:1'}, {name: VERSION, value: v9}";
+    let yaml = deployment("web", &format!("containers: [{{image: auto, env: [{variables}]}}]"))
+        + &format!("---\nkind: Shop\nspec:\n  image: {{repository: a/web, tag: 'v1@{digest}'}}\n")
+        + "  helper: {helperImage: a/helper, helperImageTag: v3}\n  cache: {repository: a/cache, tag: 7.2}\n";
+    assert_eq!(found(&yaml), ["a/cache:7.2", "a/helper:v3", "a/job:v2", &format!("a/web:v1@{digest}"), "a/whole:1"]);
+}
+
+#[test]
+fn a_tag_that_yaml_reads_as_another_number_is_an_error() {
+    for tag in ["1.10", "2.0", "0123"] {
+        let yaml = format!("kind: Shop\nspec:\n  image: {{repository: a/web, tag: {tag}}}\n");
+        pack(&Sandbox::new(), &yaml).fails().says(&["Shop .spec.image", "in quotes"]);
+    }
+}
+
+#[test]
+fn a_secret_is_not_searched_wherever_it_stands() {
+    for holder in [
+        "apiVersion: v1\nkind: SecretList\nitems: [{stringData: {a: a/hidden:1}}]",
+        "kind: Template\nobjects: [{apiVersion: v1, kind: Secret, stringData: {a: a/hidden:1}}]",
+        "kind: Shop\nspec: {credentials: {value: a/hidden:word}}",
+    ] {
+        assert_eq!(found(&format!("{POD}---\n{holder}")), ["a/web:1"]);
+    }
+}
+
+#[test]
+fn an_image_that_is_lacking_offline_can_be_given_in_an_archive() {
+    let run = pack(&Sandbox::new(), &POD.replace("web", "other")).fails();
+    run.says(&["a/other:1", "an archive that holds it"]).never_says(&["--vendor"]);
+}

@@ -5,20 +5,18 @@ use std::path::{Path, PathBuf};
 
 use super::{AirgapOptions, platform};
 use crate::base::error::bail;
+use crate::io::file_kind::name_of;
 use crate::model::oci::Os;
 use crate::model::platform::NodePlatform;
 use crate::node::Site;
 use crate::node::choice::{self, Choice, GroupLists};
-use crate::workloads::archives::is_archive;
-use crate::workloads::chart::is_chart;
 use crate::workloads::list;
 use crate::{Error, Result};
 
 /// Takes the folder out of `lists`. Each image that a key of the config names comes as a group of its own.
 pub(super) fn choose(options: &AirgapOptions, lists: &mut Vec<PathBuf>) -> Result<Choice> {
     let Some(config) = &options.site else { return Ok(Choice::default()) };
-    let folders: Vec<PathBuf> =
-        lists.extract_if(.., |path| path.is_dir() && !is_archive(path) && !is_chart(path)).collect();
+    let folders: Vec<PathBuf> = lists.extract_if(.., |path| holds_lists(path)).collect();
     let ([folder], [nodes, ..]) = (folders.as_slice(), &platform::nodes(options, &[])?[..]) else {
         let error = Error::new("--site chooses from one folder of a release's image lists");
         return Err(error.hint("name that folder as LIST").usage());
@@ -47,12 +45,19 @@ fn lists_in(folder: &Path, nodes: &NodePlatform) -> Result<BTreeMap<String, Path
     let mut lists = BTreeMap::new();
     for entry in fs_err::read_dir(folder)? {
         let path = entry?.path();
-        let name = path.file_name().unwrap_or_default().to_string_lossy().into_owned();
-        let Some(rest) = name.split_once("images-").and_then(|(_, rest)| rest.strip_suffix(".txt")) else { continue };
-        let group = rest.strip_suffix(&platform).unwrap_or(rest);
+        let Some(rest) = group_and_platform(&path) else { continue };
+        let group = rest.strip_suffix(&platform).unwrap_or(&rest);
         if !group.contains('.') && group != "all" {
             lists.insert(group.to_owned(), path);
         }
     }
     Ok(lists)
+}
+
+fn holds_lists(folder: &Path) -> bool {
+    folder.read_dir().into_iter().flatten().flatten().any(|entry| group_and_platform(&entry.path()).is_some())
+}
+
+fn group_and_platform(list: &Path) -> Option<String> {
+    Some(name_of(list).split_once("images-")?.1.strip_suffix(".txt")?.to_owned())
 }

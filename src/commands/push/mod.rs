@@ -17,7 +17,7 @@ use serde::Serialize;
 use crate::base::digest::Digest;
 use crate::base::error::{Context, ErrorKind, bail};
 use crate::base::parallel;
-use crate::images::load::{Loaded, Purpose, filtered};
+use crate::images::load::{Loaded, Purpose, filtered, spelled_for};
 use crate::io::registry::Target;
 use crate::io::session::Session;
 use crate::model::document::Document;
@@ -175,11 +175,12 @@ fn send_all(
 fn load(session: &Session, options: &PushOptions) -> Result<(Vec<Loaded>, Vec<Error>)> {
     let given = ImageName::given(options.name.as_deref())?;
     let (loaded, failures) = gather(session, &options.paths, Purpose::Push, given.as_ref())?;
+    let filter = spelled_for(&loaded, &options.filter);
     if !failures.is_empty() {
-        return Ok((filtered(loaded, &options.filter), failures));
+        return Ok((filtered(loaded, &filter), failures));
     }
-    options.filter.check(&session.report, &Vec::from_iter(loaded.iter().map(|it| &it.name)))?;
-    let loaded = filtered(loaded, &options.filter);
+    filter.check(&session.report, &Vec::from_iter(loaded.iter().map(|it| &it.name)))?;
+    let loaded = filtered(loaded, &filter);
     if loaded.is_empty() {
         bail!("--exclude leaves no image");
     }

@@ -70,7 +70,7 @@ impl Net {
     pub fn require_online(&self, wanted: impl std::fmt::Display) -> Result<()> {
         if self.offline {
             return Err(Error::new(format!("{wanted} is needed, and --offline forbids fetching it"))
-                .hint("run once with a network to fill the cache, or give build-windows a --vendor folder"));
+                .hint("run once with a network to fill the cache"));
         }
         Ok(())
     }
