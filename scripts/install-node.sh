@@ -79,7 +79,8 @@ main() {
     trap unlock EXIT
     trap 'exit 1' HUP INT TERM
     read_arguments "$@"
-    # Going back takes nothing from the kit but its release, and must work on a full disk.
+    list_kit
+    # Going back only needs to know which kit this is, and must work on a full disk.
     [ "$job" = rollback ] || check_kit
     read_rules
     [ "$job" = check ] || [ "${release%.sample}" = "$release" ] ||

@@ -22,7 +22,8 @@ archive_in() {
     say "${1#rke2-kit-????-}"
 }
 
-number_in() { say "$1" | awk -F - '{ print $3 * ($2 == "kit") }'; }
+# The awk of busybox would read 0010 as octal.
+number_in() { say "$1" | awk -F - '{ sub(/^0+/, "", $3); print $3 * ($2 == "kit") }'; }
 
 # The files that `install.sh` copies from a kit. A release's group archives, and all other names, are someone else's.
 copied_by_install_sh() {

@@ -4,7 +4,11 @@ check_node() {
     check_lock
     check_record
     check_rancher
+    is_outlived=no
+    ! has_outlived_pending || is_outlived=yes
+    check_program
     check_path
+    [ "$job" = stage ] || check_service
     check_choices
     check_charts
     check_runtime_image
@@ -29,14 +33,48 @@ obstacle_from() {
     } | awk 'NR == 1'
 }
 
-check_path() {
-    if [ -n "$program" ] && [ -z "$installed" ] && [ ! -d "$state/pending" ]; then
+check_program() {
+    [ ! -d "$state/pending" ] || return 0
+    if [ -z "$program" ]; then
+        [ "${started:-$release}" = "$release" ] || [ ! -d "$data/server/db" ] ||
+            refuse "$data has a datastore of $started, but the node has no rke2 to take a snapshot of it" \
+                "install $started and start it. For a new server, move that folder away"
+    elif [ -z "$installed" ]; then
         refuse "$program does not tell its version" "put a working copy of the installed release there"
+    elif [ "$program" != "$prefix/bin/rke2" ] && [ "$job" != stage ]; then
+        refuse "the node's rke2 is $program, which install.sh would not replace" \
+            "move it to /usr/local/bin/rke2, in place of any link, and have $unit run it from there"
     fi
+}
+
+check_service() {
+    [ "$role" = server ] || [ -n "$known_role" ] || [ ! -d "$data/server/db" ] ||
+        refuse "$data has a server's datastore" \
+            "run \`sh install-node.sh server\`. If the node is to be an agent now, move $data/server away"
+    file=$(unit_file)
+    if replaces_unit "$file" && grep -E '^[[:space:]]*(Environment|ExecStart=[^ ]+ +[a-z]+ +[^[:space:]])' "$file" |
+        grep -qv 'EnvironmentFile=.*%N'; then
+        refuse "$file has flags or variables of your own, which the new release's unit would drop" \
+            "move them to $config, or to a drop-in with \`systemctl edit $unit\`"
+    fi
+}
+
+# FILE. A unit in /etc outlasts the RPMs, and an install.sh that installs to /usr/local.
+replaces_unit() {
+    [ -f "$1" ] || return 1
+    if [ "$installed" = "$release" ]; then
+        [ "$has_rpms" = no ] && [ "$(current_archives)" != "$archives" ] || return 1
+    fi
+    case $1 in
+    /etc/*) [ "$has_rpms" = no ] && [ "${prefix:-/usr/local}" != /usr/local ] ;;
+    esac
+}
+
+check_path() {
     who=node
     ! runs_etcd || who=etcd
     # An upgrade that never ran does not count as a step.
-    for old in "$started" "$installed" "$(recorded "$state/pending" from)"; do
+    for old in "$started" "$installed" "$([ "$is_outlived" = yes ] || recorded "$state/pending" from)"; do
         [ -n "$old" ] || continue
         obstacle=$(obstacle_from "$old" "$who")
         [ -n "$obstacle" ] || continue
@@ -170,7 +208,7 @@ require_needs() {
 
 report_check() {
     old=${started:-$installed}
-    if [ -d "$state/pending" ]; then
+    if [ -d "$state/pending" ] && [ "$is_outlived" = no ]; then
         say "An install of $(recorded "$state/pending" to) is unfinished. A plain run finishes it, and --rollback undoes it."
     elif [ -z "$old" ]; then
         say "This $role can be installed with $release."

@@ -6,7 +6,10 @@ ask_with() {
     shift
     kubectl=$data/bin/kubectl
     [ -x "$kubectl" ] || kubectl=kubectl
-    "$kubectl" --kubeconfig "$kubeconfig" --cache-dir "$state/tmp/kubectl" --request-timeout 10s "$@"
+    # A check must write nothing.
+    cache=/dev/null
+    [ "$holds_lock" = no ] || cache=$state/tmp/kubectl
+    "$kubectl" --kubeconfig "$kubeconfig" --cache-dir "$cache" --request-timeout 10s "$@"
 }
 
 # Every node has the kubelet's login, which may read that node's own objects.

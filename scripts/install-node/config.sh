@@ -94,13 +94,31 @@ read_config_file() {
 $pairs"
 }
 
-# The service's unit and its drop-ins, with continued lines joined.
-unit_text() {
+# The unit that counts. It need not exist.
+unit_file() {
     for folder in /etc /usr/local/lib /usr/lib; do
         [ ! -f "$folder/systemd/system/$unit.service" ] || break
     done
-    for file in "$folder/systemd/system/$unit.service" "/etc/systemd/system/$unit.service.d"/*.conf; do
-        [ ! -f "$file" ] || awk '{ sub(/^[ \t]+/, ""); if (sub(/\\$/, " ")) printf "%s", $0; else print }' "$file"
+    say "$folder/systemd/system/$unit.service"
+}
+
+# systemd orders them by name, whatever their folder. Of those with one name, it takes the first that it finds.
+drop_ins() {
+    for folder in /etc /run /usr/local/lib /usr/lib; do
+        printf '%s\n' "$folder/systemd/system/$unit.service.d"/*.conf
+    done | awk -F / '
+        !($NF in path) {
+            path[$NF] = $0
+            for (i = ++count; i > 1 && name[i - 1] > $NF; i--) name[i] = name[i - 1]
+            name[i] = $NF
+        }
+        END { for (i = 1; i <= count; i++) print path[name[i]] }'
+}
+
+# The service's unit and its drop-ins, with continued lines joined.
+unit_text() {
+    { unit_file && drop_ins; } | while read -r file; do
+        [ ! -f "$file" ] || awk '{ gsub(/^[ \t]+|\r$/, ""); if (sub(/\\$/, " ")) printf "%s", $0; else print }' "$file"
     done
 }
 

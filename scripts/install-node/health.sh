@@ -7,12 +7,15 @@ trouble_with() {
         say "$unit is ${activity:-not running}"
     elif [ -n "${replaced_process-}" ] && [ "$(service_property MainPID)" = "$replaced_process" ]; then
         say "$unit has not restarted yet"
-    elif [ "$1" = "$release" ] && [ "$is_going_back" = no ] && image=$(missing_image) && [ -n "$image" ]; then
+    elif is_on_this_kit "$1" && image=$(missing_image) && [ -n "$image" ]; then
         say "the node has not imported $image"
     elif ! awaits_control_plane; then
         trouble_in_cluster "$1"
     fi
 }
+
+# RELEASE: whether the node should have the images that the rules list.
+is_on_this_kit() { [ "$1" = "$release" ] && [ "$is_going_back" = no ]; }
 
 # A new cluster's first server may run etcd alone, and then nothing can be asked until the next server has joined.
 awaits_control_plane() { [ "$is_new" = yes ] && is_on disable-apiserver; }
@@ -45,7 +48,7 @@ trouble_with_static_pods() {
         --field-selector "spec.nodeName=$self" \
         -o "jsonpath={range .items[*]}{.metadata.name} {.spec.containers[0].image} $READY{\"\\n\"}{end}") ||
         { say "the cluster does not list the node's pods" && return; }
-    say "$pods" | awk -v checks_images="$([ "$is_going_back" = yes ] || say yes)" '
+    say "$pods" | awk -v checks_images="$(! is_on_this_kit "$1" || say yes)" '
         function short(image) { sub(/.*\//, "", image); return image }
         NR == FNR { if ($1 == "holds") holds[short($3)]; next }
         NF && $3 != "True" { print "the pod " $1 " is not Ready"; exit }

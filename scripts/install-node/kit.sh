@@ -26,10 +26,20 @@ id_of() {
 
 source_of() { say "$kit/linux-$arch/${1%.????????????.tar*}.tar${1##*.tar}"; }
 
-# Also sets `archives`.
-check_kit() {
+# Sets `listed` and `archives`.
+list_kit() {
     [ -f "$kit/sha256sum.txt" ] || fail "$kit has no sha256sum.txt" "run the script where it lies in the kit, or $COPY_AGAIN"
     listed=$(own_files)
+    # The main archive goes last, so a node that shows its images has been through the others.
+    archives=$(say "$listed" | awk '
+        !sub(/.*\/rke2-images/, "rke2-images", $2) || !match($2, /[.]tar([.](zst|gz|bz2|lz4))?$/) { next }
+        { archive = substr($2, 1, RSTART) substr($1, 1, 12) substr($2, RSTART) }
+        archive ~ /^rke2-images[.]/ { main = main " " archive; next }
+        { others = others " " archive }
+        END { print substr(others main, 2) }')
+}
+
+check_kit() {
     while read -r sum name; do
         if [ ! -f "$kit/$name" ]; then
             [ -z "$name" ] || refuse "$name belongs to the kit, but is not there" "$COPY_AGAIN"
@@ -49,13 +59,6 @@ END
         is_among "${file#"$kit"/}" "$listed" || fail "sha256sum.txt does not vouch for ${file#"$kit"/}" \
             "if you added the file, run \`rke2-xtask seal\` on the kit; otherwise $COPY_AGAIN"
     done
-    # The main archive goes last, so a node that shows its images has been through the others.
-    archives=$(say "$listed" | awk '
-        !sub(/.*\/rke2-images/, "rke2-images", $2) || !match($2, /[.]tar([.](zst|gz|bz2|lz4))?$/) { next }
-        { archive = substr($2, 1, RSTART) substr($1, 1, 12) substr($2, RSTART) }
-        archive ~ /^rke2-images[.]/ { main = main " " archive; next }
-        { others = others " " archive }
-        END { print substr(others main, 2) }')
 }
 
 read_rules() {

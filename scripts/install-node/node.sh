@@ -4,17 +4,23 @@ service_state() { systemctl is-active "${1:-$unit}" 2>/dev/null || :; }
 
 service_property() { systemctl show -p "$1" "$unit" 2>/dev/null | sed -n "s/^$1=//p"; }
 
-has_service() {
-    [ "$(service_state "rke2-$1")" = active ] || [ "$(systemctl is-enabled "rke2-$1" 2>/dev/null)" = enabled ]
+# The role that runs, or else the only one that is enabled. It is empty if the services do not tell.
+role_of_services() {
+    enabled=''
+    for each in server agent; do
+        case $(service_state "rke2-$each") in active | activating) say "$each" && return ;; esac
+        [ "$(systemctl is-enabled "rke2-$each" 2>/dev/null)" != enabled ] || enabled=$enabled$each
+    done
+    [ "$enabled" = serveragent ] || say "$enabled"
 }
 
 # The two services conflict, so starting an agent on a server would stop the server.
 settle_role() {
-    other=server
-    [ "$role" = agent ] || other=agent
-    if has_service "$other" && ! has_service "$role"; then
-        [ "$job" = stage ] || fail "this node runs rke2-$other, and not rke2-$role" "run \`sh install-node.sh $other\`"
-        role=$other
+    known_role=$(role_of_services)
+    if [ "${known_role:-$role}" != "$role" ]; then
+        [ "$job" = stage ] ||
+            fail "this node runs rke2-$known_role, and not rke2-$role" "run \`sh install-node.sh $known_role\`"
+        role=$known_role
     fi
     unit=rke2-$role
 }

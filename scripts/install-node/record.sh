@@ -3,7 +3,7 @@
 #   current     the archives of the kit that was last installed
 #   pending/    an upgrade under way. It appears by a rename before the first change, and holds all that undoes it
 #   previous/   the same folder, after the upgrade has succeeded
-#   went-back   the release of the last upgrade that was undone
+#   went-back   the last upgrade that was undone: its release, the release before it, and its archives
 #
 # While `pending` exists, every step can be taken again in either direction, so a kill loses nothing.
 
@@ -39,6 +39,25 @@ check_record() {
 has_left_old_release() {
     old=$(recorded "$1" from)
     [ "${started:-$old}" != "$old" ] || { [ "$installed" != "$old" ] && [ -n "$(recorded "$1" restarted)" ]; }
+}
+
+# A run that was cut off, or gave up, may have left a node that came up by itself, and has served ever since. The next
+# kit is then a new upgrade, with a snapshot and a way back of its own.
+has_outlived_pending() {
+    [ -d "$state/pending" ] && [ "$(recorded "$state/pending" to)" != "$release" ] || return 1
+    [ -n "$installed" ] && [ "${started:-$installed}" = "$installed" ] || return 1
+    case $(recorded "$state/pending" from) in
+    '') [ -n "$started" ] || [ "$(service_state)" = active ] ;;
+    "$installed") return 1 ;;
+    *) [ -z "$(trouble_with "$installed")" ] ;;
+    esac
+}
+
+close_pending() {
+    write_whole "$state/current" "$(recorded "$state/pending" brings)"
+    rm -f "$state/went-back"
+    discard "$state/previous"
+    mv "$state/pending" "$state/previous"
 }
 
 # A process's number, and its start time, which tells it from a later one of that number.

@@ -5,15 +5,18 @@ roll_back() {
     check_record
     undone=$state/pending
     [ -d "$undone" ] || undone=$state/previous
-    if [ "$undone" = "$state/previous" ] && [ "$(recorded "$undone" to)" != "$release" ]; then
-        [ "$(cat "$state/went-back" 2>/dev/null)" = "$release" ] ||
-            fail "this script has not taken this node to $release, so there is nothing to undo" \
+    if [ "$undone" = "$state/previous" ] && ! is_of_this_kit "$undone"; then
+        [ "$(cat "$state/went-back" 2>/dev/null)" = "$release $installed $archives" ] ||
+            fail "the node's last upgrade was not by this kit of $release, so there is nothing to undo" \
                 "run --rollback from the kit of the node's last upgrade"
         say "This $role has gone back to $installed already."
         return
     fi
+    to=$(recorded "$undone" to)
+    ! is_older "$to" "${installed:-$to}" ||
+        fail "this node has gone on from $to to $installed without this script" "undo that upgrade in the way that it was made"
     from=$(recorded "$undone" from)
-    [ -n "$from" ] || fail "$(recorded "$undone" to) is this node's first release, so there is none to go back to" \
+    [ -n "$from" ] || fail "$to is this node's first release, so there is none to go back to" \
         "to finish an install, run the script without --rollback"
     [ "$(recorded "$undone" role)" = "$role" ] ||
         fail "this node was upgraded as a $(recorded "$undone" role)" "give that role with --rollback"
@@ -26,6 +29,8 @@ roll_back() {
     [ -d "$state/pending" ] || mv "$state/previous" "$state/pending"
     go_back
 }
+
+is_of_this_kit() { [ "$(recorded "$1" to) $(recorded "$1" brings)" = "$release $archives" ]; }
 
 can_go_back() { [ -f "$1/program.tar" ] || [ "$installed" = "$from" ]; }
 
@@ -54,7 +59,7 @@ go_back() {
             "see \`journalctl -u $unit\`, and run --rollback again when the cause is mended"
     fi
     write_whole "$state/current" "$(recorded "$state/pending" archives)"
-    write_whole "$state/went-back" "$(recorded "$state/pending" to)"
+    write_whole "$state/went-back" "$(recorded "$state/pending" to) $from $(recorded "$state/pending" brings)"
     discard "$state/pending"
     say "This $role is back on $from."
 }

@@ -3,6 +3,7 @@
 upgrade() {
     require_needs
     lock
+    [ "$is_outlived" = no ] || close_pending
     from=${started:-$installed} is_resumed=no
     if [ -d "$state/pending" ]; then
         from=$(recorded "$state/pending" from) is_resumed=yes
@@ -15,7 +16,13 @@ upgrade() {
         return
     fi
     snapshot='' is_first=''
-    ! is_leaving_old_release || safeguard
+    if is_leaving_old_release; then
+        safeguard
+    elif [ -n "$from" ] && [ "$is_resumed" = yes ] && [ "$(recorded "$state/pending" to)" != "$release" ]; then
+        # Another release is to mend a failed upgrade. That upgrade's snapshot stays the one to restore.
+        ask_cluster
+        is_first=''
+    fi
     begin_upgrade
     needs_restart=yes
     ! runs_release_already || needs_restart=no
@@ -43,13 +50,18 @@ is_leaving_old_release() {
     [ "$is_resumed" = no ] || ! has_left_old_release "$state/pending"
 }
 
+ask_cluster() {
+    [ "$asks_cluster" = yes ] || return 0
+    if [ "$role" = agent ]; then check_servers; else check_cluster; fi
+}
+
 # What must be settled while the old release still runs.
 safeguard() {
     if [ "$role" = agent ]; then
-        [ "$asks_cluster" = no ] || check_servers
+        ask_cluster
     # A server that has never started has no cluster.
     elif [ -d "$data/server" ] || [ "$(service_state)" = active ]; then
-        [ "$asks_cluster" = no ] || check_cluster
+        ask_cluster
         if runs_etcd; then
             take_snapshot
         else
@@ -88,11 +100,13 @@ begin_upgrade() {
 role $role
 from $from
 to $release
+brings $archives
 program $program
 archives $(current_archives)"
         mv "$state/tmp/pending" "$state/pending"
     fi
     [ "$(recorded "$state/pending" to)" = "$release" ] || record to "$release"
+    [ "$(recorded "$state/pending" brings)" = "$archives" ] || record brings "$archives"
     [ -z "$is_first" ] || record first "$is_first"
     [ -z "$snapshot" ] || record snapshot "$snapshot"
 }
@@ -176,10 +190,7 @@ give_up() {
 
 finish_upgrade() {
     retire_archives
-    write_whole "$state/current" "$archives"
-    rm -f "$state/went-back"
-    discard "$state/previous"
-    mv "$state/pending" "$state/previous"
+    close_pending
     if awaits_control_plane; then
         say "This server runs $release. Its health was not checked, because that takes a server with an API server."
     elif awaits_network; then

@@ -157,3 +157,37 @@ fn a_sample_kit_can_be_checked_but_never_installed() {
         node.unchanged_by("sample", job, 1).says(&["is a sample, and not RKE2"]);
     }
 }
+
+#[test]
+#[ignore = "needs user namespaces"]
+fn a_server_is_never_taken_for_an_agent_or_a_new_node() {
+    let site = Site::new();
+    let node = site.node("node", "dash", &format!("{SERVER}{AGENT}"));
+    node.install_by_hand("may", "server");
+    node.run("systemctl enable rke2-agent");
+    refuses(&node, "june", "agent", &["runs rke2-server"]);
+    node.run("systemctl stop rke2-server && rm /etc/systemd/*.enabled");
+    refuses(&node, "june", "agent", &["a server's datastore"]);
+    node.run("mv /usr/local/bin/rke2 /opt/old");
+    refuses(&node, "june", "server", &["no rke2 to take a snapshot"]);
+    node.run("ln -s /opt/old /usr/local/bin/rke2");
+    refuses(&node, "june", "server", &["/opt/old, which install.sh would not replace"]);
+}
+
+#[test]
+#[ignore = "needs user namespaces"]
+fn settings_in_a_unit_that_would_be_replaced_are_refused() {
+    let site = Site::new();
+    let node = site.node("node", "dash", SERVER);
+    node.install_by_hand("may", "server");
+    let unit = "/usr/local/lib/systemd/system/rke2-server.service";
+    for edit in ["s/rke2 server$/& --token s3cret/", "$aEnvironment=A=s3cret", "$aEnvironmentFile=/etc/ours"] {
+        node.run(&format!("cp /run/systemd/rke2-server.service {unit} && sed -i '{edit}' {unit}"));
+        node.unchanged_by("june", "server", 1).says(&[unit, "systemctl edit"]).never_says(&["s3cret"]);
+    }
+    node.script("june", "server --stage").succeeds();
+    node.run(&format!("mv {unit} /etc/systemd/system"));
+    node.script("june", "server --check").succeeds();
+    node.run("mkdir /opt/rke2 && mv /usr/local/bin /opt/rke2");
+    refuses(&node, "june", "server", &["/etc/systemd/system/rke2-server.service has flags"]);
+}

@@ -79,4 +79,9 @@ fn settings_come_from_where_the_service_takes_them() {
     finds(&node, "/by-variable");
     node.write(drop_in, &format!("{command} \"--data-dir=/last word\"\n"));
     finds(&node, "/last word");
+    let packaged = "/usr/local/lib/systemd/system/rke2-server.service.d";
+    for (name, data) in [("10-early", "/last word"), ("override", "/last word"), ("zz", "/zz")] {
+        node.write(&format!("{packaged}/{name}.conf"), &format!("{command} --data-dir /{name}\r\n"));
+        finds(&node, data);
+    }
 }

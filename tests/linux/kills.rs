@@ -1,6 +1,6 @@
 //! A kill at any point leaves a node that the next run can finish or undo.
 
-use super::node::{AGENT, IMAGES, Node, Site};
+use super::node::{AGENT, IMAGES, Node, SERVER, Site};
 use super::releases::{JULY, JUNE};
 
 /// Runs the script, and gives the number of states that a kill could have left.
@@ -45,6 +45,28 @@ fn a_killed_upgrade_is_finished_or_undone() {
     for moment in 1..=moments {
         finishes(&node, moment);
         undoes(&node, moment);
+    }
+}
+
+#[test]
+#[ignore = "needs user namespaces and busybox"]
+fn a_killed_server_keeps_a_snapshot_of_its_old_release() {
+    let site = Site::new();
+    let node = site.node("node", "busybox", SERVER);
+    node.script("june", "server").succeeds();
+    let moments = record(&node, "server");
+    assert!(moments > 10, "{moments}");
+    for moment in 1..=moments {
+        // The kill may be a power cut, after which the node starts whichever program it has.
+        node.run(&format!("/rig/moments.sh restore {moment} && systemctl restart rke2-server"));
+        if node.releases() == [JULY, JULY] {
+            node.unchanged_by("july", "server --rollback", 1).says(&["--cluster-reset"]);
+        }
+        node.script("july", "server").succeeds();
+        assert_eq!(node.releases(), [JULY, JULY], "moment {moment}");
+        let steps = node.script("july", "server --rollback").fails().stdout;
+        let snapshot = steps.lines().find_map(|line| line.split_once("--cluster-reset-restore-path=")).unwrap().1;
+        assert_eq!(node.run(&format!("cat {snapshot}")), JUNE, "moment {moment}");
     }
 }
 

@@ -84,6 +84,10 @@ fn a_failed_server_keeps_its_datastore_and_its_first_snapshot() {
     node.events();
 
     node.mend();
+    node.run("systemctl stop rke2-server");
+    node.fault("cluster");
+    node.script("july", "server").fails().says(&["cannot ask the cluster"]);
+    node.mend();
     node.script("july", "server").succeeds();
     assert_eq!(node.events(), format!("restart rke2-server, start {JULY}"));
     node.unchanged_by("july", "server --rollback", 1).says(&[&restore, &format!("back to {MAY}")]);
@@ -120,4 +124,48 @@ fn a_node_with_rpms_is_told_which_to_install() {
     assert_eq!(node.events(), format!("snapshot, restart rke2-server, start {JUNE}"));
     assert_eq!(node.archives(IMAGES).len(), 2);
     node.unchanged_by("june", "server --rollback", 1).says(&["rke2-server-1.33.10~rke2r1"]).never_says(&["uninstall"]);
+}
+
+#[test]
+#[ignore = "needs user namespaces"]
+fn a_server_that_came_up_after_the_script_gave_up_gets_a_new_snapshot() {
+    let site = Site::new();
+    let node = site.node("node", "dash", SERVER);
+    node.fault("network");
+    node.script("may", "server --timeout 2").fails();
+    node.script("june", "server --timeout 2").fails().says(&["The snapshot is", &format!("back to {MAY}")]);
+    node.mend();
+    node.events();
+    node.unchanged_by("july", "server --check", 0).says(&[&format!("from {JUNE} to {JULY}")]);
+    node.script("july", "server").succeeds();
+    assert_eq!(node.events(), format!("snapshot, restart rke2-server, start {JULY}"));
+    node.unchanged_by("july", "server --rollback", 1).says(&["snapshots/before-v1.34.3", &format!("back to {JUNE}")]);
+}
+
+#[test]
+#[ignore = "needs user namespaces"]
+fn a_rollback_undoes_only_its_own_kit() {
+    let site = Site::new();
+    let node = site.node("node", "dash", AGENT);
+    node.script("may", "agent").succeeds();
+    node.script("june", "agent").succeeds();
+    node.install_by_hand("july", "agent");
+    node.unchanged_by("june", "agent --rollback", 1).says(&["without this script"]);
+    node.install_by_hand("june", "agent");
+
+    node.script("july", "agent").succeeds();
+    node.script("july-2", "agent").succeeds();
+    node.unchanged_by("july", "agent --rollback", 1).says(&["not by this kit"]);
+    node.script("july-2", "agent --rollback").succeeds();
+    node.unchanged_by("july-2", "agent --rollback", 0).says(&["already"]);
+}
+
+#[test]
+#[ignore = "needs user namespaces and busybox"]
+fn the_eleventh_kit_sorts_after_the_tenth() {
+    let site = Site::new();
+    let node = site.node("node", "busybox", AGENT);
+    node.write(&format!("{IMAGES}/rke2-kit-0010-rke2-images.linux-amd64.0123456789ab.tar.zst"), "");
+    node.script("june", "agent --stage").succeeds();
+    assert_eq!(node.archives(IMAGES).last().unwrap(), "rke2-kit-0011-rke2-images");
 }
