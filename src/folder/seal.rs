@@ -52,7 +52,6 @@ impl Seal<'_> {
 
     /// The folder's files as they are now, apart from the seal and from those that `is_wanted` refuses.
     pub fn present_files(&self, session: &Session, is_wanted: impl Fn(&str) -> bool) -> Result<Vec<Staged>> {
-        let _task = session.report.task(format!("Reading {}", self.folder.display()), None);
         let folder = Folder::at(self.folder)?;
         let mut files = Vec::new();
         for entry in folder.files().filter(|it| it.size.is_some() || matches!(it.content, Content::Unreadable(_))) {
@@ -62,7 +61,13 @@ impl Seal<'_> {
                 files.push((name.to_owned(), entry));
             }
         }
-        let files = parallel::map(parallel::cores(), &files, |(name, entry)| in_place(session, name, entry));
+        let size = files.iter().filter_map(|(_, entry)| entry.size).sum();
+        let task = session.report.task("Taking checksums", Some(size));
+        let files = parallel::map(parallel::cores(), &files, |(name, entry)| {
+            let staged = in_place(session, name, entry);
+            task.advance(entry.size.unwrap_or(0));
+            staged
+        });
         collect_all(files, |count| format!("{count} files cannot be sealed"))
     }
 }

@@ -11,6 +11,7 @@ use super::naming::Namer;
 use super::scan::{Damage, Keeper, Scan};
 use crate::base::digest::Digest;
 use crate::base::error::{Context, bail};
+use crate::base::shell::quoted_path;
 use crate::base::text::some_of;
 use crate::io::session::Session;
 use crate::io::store::Blob;
@@ -198,7 +199,7 @@ impl Loader<'_> {
             (_, Some(_)) => {
                 let mend = format!(
                     "its manifest.json is sound, so `rke2-xtask airgap {} --out mended.tar` mends it",
-                    self.path.display()
+                    quoted_path(self.path)
                 );
                 return Err(flaws
                     .iter()

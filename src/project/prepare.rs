@@ -9,6 +9,7 @@ use crate::base::env::{Env, shell_in};
 use crate::base::error::{Context, bail};
 use crate::base::files::relative;
 use crate::base::secret::redact;
+use crate::base::shell::quoted;
 use crate::io::git::outside_any_repository;
 use crate::io::session::Session;
 use crate::model::recipe::{Recipe, has_wildcard};
@@ -36,7 +37,7 @@ pub(crate) fn prepare(session: &Session, project: &Project, compiler: &Compiler,
         env.set("SOURCE_DATE_EPOCH", crate::base::time::source_date(&session.env)?.to_string());
         let before = build_files_say(session, project, &root);
         for command in &project.recipe.prepare {
-            let line = command.join(" ");
+            let line = command.iter().map(quoted).collect::<Vec<_>>().join(" ");
             let _task = session.report.task(format!("Running {line}"), None);
             run(session, &env, &root, command)
                 .context(|| format!("`{line}`, which `prepare` lists, failed"))

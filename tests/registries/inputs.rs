@@ -115,7 +115,11 @@ fn a_mirror_for_every_host_comes_after_those_of_registries_yaml() {
 fn only_the_first_screenful_of_missing_images_is_printed() {
     let sandbox = Sandbox::new();
     sandbox.write("list.txt", (0..500).map(|number| format!("a/web:{number}\n")).collect::<String>());
-    let outcome = sandbox.tool("airgap --offline list.txt").fails().says(&["500 images", "a/web:0", "and 480 more"]);
+    let outcome = sandbox.tool("airgap --offline list.txt").fails().says(&[
+        "500 images",
+        "a/web:0",
+        "more, which --verbose lists",
+    ]);
     assert!(outcome.stderr.lines().count() < 30, "{}", outcome.stderr);
 }
 

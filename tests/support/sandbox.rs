@@ -123,6 +123,14 @@ impl Outcome {
         serde_json::from_str(&self.stdout).unwrap_or_else(|error| panic!("{error} in:\n{}", self.stdout))
     }
 
+    /// Stdout fits above the prompt on a screen of 24 lines and 80 columns, and its last line holds `answer`.
+    #[track_caller]
+    pub fn fits_and_ends_with(self, answer: &str) -> Self {
+        let lines: usize = self.stdout.lines().map(|line| line.len().div_ceil(80).max(1)).sum();
+        assert!(lines < 24 && self.stdout.lines().last().unwrap().contains(answer), "{}", self.stdout);
+        self
+    }
+
     /// Each text is on stdout or stderr.
     #[track_caller]
     pub fn says(self, texts: &[&str]) -> Self {

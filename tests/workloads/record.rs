@@ -33,7 +33,7 @@ fn the_record_says_where_each_piece_came_from() {
     assert_eq!([&web["source"], &web["source_digest"], &web["id"]], [&registry.host, &pushed, &id]);
     assert_eq!(origin(&record, "a/local:1")["source"], "images.tar");
     assert_eq!(origin(&record, "mirrored-pause:3.6")["source"], CORE);
-    site.sandbox.tool("inspect kit").succeeds().says(&[&url, &pushed, &id, CORE]);
+    site.sandbox.tool("inspect kit -v").succeeds().says(&[&url, &pushed, &id, CORE]);
     assert_eq!(site.sandbox.tool("inspect kit").json()["kit"], record);
 }
 
@@ -74,7 +74,7 @@ fn a_kit_with_the_record_of_the_first_release_still_opens() {
     site.sandbox.write("kit/kit.json", older);
 
     site.sandbox.tool("verify kit").succeeds();
-    site.sandbox.tool("inspect kit").succeeds().says(&[VERSION, "a/web:1"]);
+    site.sandbox.tool("inspect kit -v").succeeds().says(&[VERSION, "a/web:1"]);
     site.sandbox.tool("seal kit").succeeds();
     assert_eq!(site.record(), record);
     site.kit("--images images.tar").succeeds();

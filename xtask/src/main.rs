@@ -7,15 +7,14 @@ mod ui;
 
 use std::process::ExitCode;
 
-use clap::Parser;
 use rke2_build::Session;
 
-use crate::cli::{Cli, Command};
+use crate::cli::Command;
 use crate::commands::{Outcome, build, inputs, kit, seal, setup, transfer, upgrade};
 use crate::ui::Ui;
 
 fn main() -> ExitCode {
-    let cli = Cli::parse();
+    let cli = ui::parse_arguments();
     let ui = Ui::new(&cli.global);
     let session = Session::new(cli.global.settings.clone(), ui.observer());
     let outcome = dispatch(cli.command, &session, &ui);

@@ -4,7 +4,9 @@ use std::path::Path;
 
 use crate::Result;
 use crate::base::error::bail;
+use crate::base::files::folder_of;
 use crate::delta::{Delta, is_delta};
+use crate::folder::records::{KIT_RECORD, is_kit};
 use crate::folder::{Folder, Reading};
 use crate::images::scan;
 use crate::io::archive::decompress;
@@ -16,6 +18,7 @@ pub(super) enum GivenFile {
     /// By itself or in a bundle, with its bytes.
     Program(Box<Agent>, Vec<u8>),
     Images(Folder),
+    Kit(Folder),
     Delta,
 }
 
@@ -25,8 +28,12 @@ impl GivenFile {
             return Delta::open(path).map(|_| Self::Delta);
         }
         let kind = FileKind::of(path, true);
+        let kit = if path.ends_with(KIT_RECORD) { folder_of(path) } else { path };
+        if is_kit(kit) {
+            return Ok(Self::Kit(Folder::named(&[kit.to_owned()])?.read(session, Reading::Everything)));
+        }
         if path.is_dir() && kind != FileKind::Layout {
-            bail!("it is a folder"; "check its files with `rke2-xtask verify`, or give it to --log if it holds logs");
+            bail!("it is a folder, and no kit"; "check its files with `rke2-xtask verify`, or give it to --log if it holds logs");
         }
         if !matches!(kind, FileKind::Exe | FileKind::Binary | FileKind::Bundle) && !is_pipe(path) {
             let folder = Folder::named(&[path.to_owned()])?.read(session, Reading::Everything);

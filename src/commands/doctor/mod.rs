@@ -24,7 +24,7 @@ use crate::project::tree::Project;
 
 #[derive(clap::Args)]
 pub struct DoctorOptions {
-    /// A program, bundle, image archive or delta to examine, in place of this machine and the project
+    /// A program, bundle, image archive, delta or kit to examine, in place of this machine and the project
     pub file: Option<PathBuf>,
     /// Check a server's or agent's config.yaml, with its drop-ins
     #[arg(long, value_name = "CONFIG")]
@@ -125,6 +125,10 @@ impl Diagnosis {
             }
             GivenFile::Images(folder) => {
                 self.saw("Images", format_args!("{}, without the program that asks for them", path.display()));
+                Ok((folder, None))
+            }
+            GivenFile::Kit(folder) => {
+                self.saw("Kit", path.display());
                 Ok((folder, None))
             }
             GivenFile::Delta => {

@@ -3,6 +3,7 @@
 use std::fmt::{self, Write};
 
 use super::{TOOL, linux_steps};
+use crate::base::shell::quoted;
 use crate::folder::records::{KIT_CHECKSUMS as CHECKSUMS, KitRecord};
 use crate::model::artifact::INSTALLER;
 use crate::model::version::SAMPLE_SUFFIX;
@@ -76,7 +77,7 @@ fn charts(kit: &KitRecord, text: &mut String) -> fmt::Result {
     heading(text, "Install the charts")?;
     writeln!(text, "Add your values, which are not in the kit. Other values may ask for images that it lacks.\n")?;
     for chart in &kit.details.charts {
-        writeln!(text, "    helm install {} {}", chart.name.to_lowercase(), chart.file)?;
+        writeln!(text, "    helm install {} {}", quoted(chart.name.to_lowercase()), quoted(&chart.file))?;
     }
     writeln!(text, "\nFor a HelmChart resource, put the output of `base64 -w0 FILE` in spec.chartContent.")
 }

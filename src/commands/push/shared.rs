@@ -3,6 +3,7 @@
 use super::names::TargetName;
 use crate::base::digest::Digest;
 use crate::base::error::bail;
+use crate::base::shell::quoted;
 use crate::images::image::{Image, ImageTree};
 use crate::images::pull::{Form, Selection};
 use crate::images::source::ImageSource;
@@ -36,7 +37,7 @@ pub(super) fn linux_images(session: &Session, name: &TargetName, at_target: Opti
     }
     Err(error.hint(format!(
         "give the archive with its Linux image to the same push, or leave the tag out with --exclude {}",
-        name.source.repository
+        quoted(&name.source.repository)
     )))
 }
 

@@ -11,6 +11,7 @@ use xshell::cmd;
 pub(crate) use files::Committed;
 
 use crate::base::env::{Env, shell_in};
+use crate::base::shell::quoted;
 use crate::io::session::Session;
 use crate::{Error, Result};
 
@@ -78,10 +79,11 @@ impl Git {
         let said = String::from_utf8_lossy(&output.stderr);
         let error = Error::new(format!("git failed in {}", self.top.display()));
         if let Some(complaint) = said.lines().find(|line| line.contains("dubious ownership")) {
-            let folder = complaint.split('\'').nth(1).unwrap_or("FOLDER");
+            let folder = complaint.split_once('\'').and_then(|(_, rest)| rest.strip_suffix('\''));
+            let folder = quoted(folder.unwrap_or("FOLDER"));
             return Err(error.because(complaint).hint(format!(
                 "another user owns the repository; if you trust it, \
-                 run `git config --global --add safe.directory '{folder}'`"
+                 run `git config --global --add safe.directory {folder}`"
             )));
         }
         Err(error.because(said.trim()))

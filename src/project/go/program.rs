@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use super::{GoMod, MINGW, Pin};
 use crate::Result;
+use crate::base::shell::quoted;
 use crate::model::go_flags;
 use crate::model::recipe::{AgentRecipe, GoPackage};
 use crate::project::snapshot::Snapshot;
@@ -108,14 +109,10 @@ impl Program {
     /// The build as a shell would take it, for people who want to repeat it.
     pub fn command_line(&self, go: &Path) -> String {
         let settings = self.env.iter().map(|(name, value)| format!("{name}={}", quoted(value)));
-        let arguments = self.flags.iter().chain([&self.package]).map(|word| quoted(word));
-        let go = format!("{} build -C {}", quoted(&go.to_string_lossy()), quoted(&self.module.to_string_lossy()));
+        let arguments = self.flags.iter().chain([&self.package]).map(quoted);
+        let go = format!("{} build -C {}", quoted(go), quoted(&self.module));
         settings.chain([go]).chain(arguments).collect::<Vec<_>>().join(" ")
     }
-}
-
-fn quoted(word: &str) -> String {
-    format!("'{}'", word.replace('\'', r"'\''"))
 }
 
 /// With those that are spelt out as `-X` among the linker's flags.

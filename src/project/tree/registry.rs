@@ -1,6 +1,7 @@
 //! The registry that an agent asks, whatever host its image names have.
 
 use crate::base::error::bail;
+use crate::base::shell::quoted;
 use crate::model::name::{DOCKER_HUB, ImageName, is_bare_registry};
 use crate::model::recipe::{OVERLAY, Recipe, is_registry_stamp};
 use crate::{Error, Result};
@@ -42,7 +43,8 @@ fn unusable(registry: &str, repository: &str) -> Error {
              or in {OVERLAY}, `registry = \"{host}\"` and `repository = \"{path}/{name}\"` under [image]"
         ))
         .hint(format!(
-            "to keep every image under {path}, set REGISTRY={host} and run `rke2-xtask push --to {address}`, \
-             which prints the registries.yaml that nodes then need"
+            "to keep every image under {path}, set REGISTRY={host} and run `rke2-xtask push --to {}`, \
+             which prints the registries.yaml that nodes then need",
+            quoted(address)
         ))
 }

@@ -1,12 +1,10 @@
 //! `build-windows`, `plan` and `version`.
 
-use std::fmt::Write;
-
 use clap::ValueEnum;
-use rke2_build::{BuildOptions, Built, Error, Identity, Plan, Session};
+use rke2_build::{BuildOptions, Built, Error, Identity, Plan, Session, count};
 
 use super::Outcome;
-use crate::ui::{GOOD, STRONG, Ui, size, table};
+use crate::ui::{GOOD, SCREEN, STRONG, Summary, Ui, size, table};
 
 #[derive(Clone, Copy, ValueEnum)]
 pub enum VersionFormat {
@@ -18,20 +16,18 @@ pub enum VersionFormat {
 
 pub fn build(options: &BuildOptions, session: &Session, ui: &Ui) -> Outcome {
     let built = rke2_build::build(session, options)?;
-    let text = summary(&built);
-    ui.github.summarise("Windows build", &text);
-    ui.summary(&built.report, |_| text)
+    ui.recount("Windows build", &built.report, &build_summary(&built, ui.verbose), SCREEN)
 }
 
 pub fn plan(options: &BuildOptions, session: &Session, ui: &Ui) -> Outcome {
-    ui.answer(&rke2_build::plan(session, options)?, plan_text)
+    ui.answer(&rke2_build::plan(session, options)?, |plan| ui.fit(&plan_summary(plan)))
 }
 
 pub fn version(options: &BuildOptions, format: VersionFormat, session: &Session, ui: &Ui) -> Outcome {
     let identity = rke2_build::identify(session, options)?;
     match format {
         VersionFormat::Text => ui.answer(&identity, identity_text),
-        VersionFormat::Json => ui.print(&serde_json::to_string_pretty(&identity)?),
+        VersionFormat::Json => ui.print_json(&identity),
         VersionFormat::Env if ui.json => Err(Error::new("--format env and --json ask for different things").usage()),
         VersionFormat::Env => ui.print(&variables(&identity)),
     }
@@ -59,36 +55,62 @@ fn identity_text(identity: &Identity) -> String {
     table(rows.into_iter().filter_map(|(name, value)| Some([name.to_owned(), value?.clone()])))
 }
 
-fn plan_text(plan: &Plan) -> String {
+fn plan_summary(plan: &Plan) -> Summary {
+    let mut summary = Summary::default();
     let sections = [
-        ("Overridden by the environment", plan.overrides.clone()),
         ("Stamps", plan.stamps.iter().map(|(name, value)| format!("{name}={value}")).collect()),
-        ("Build tags", plan.build_tags.clone()),
+        ("Build tags", Vec::from_iter((!plan.build_tags.is_empty()).then(|| plan.build_tags.join(" ")))),
         ("Downloads", plan.downloads.iter().map(|download| download.url.clone()).collect()),
         ("Images to pull", plan.images.clone()),
         ("Artifacts", plan.artifacts.clone()),
     ];
-    let mut text = format!("{STRONG}Plan{STRONG:#}\n{}", identity_text(&plan.identity));
-    text += &needed_image(plan);
-    for (title, lines) in sections.into_iter().filter(|(_, lines)| !lines.is_empty()) {
-        let _ = write!(text, "\n{STRONG}{title}{STRONG:#}\n{}", table(lines.into_iter().map(|line| [line])));
+    for (title, lines) in sections {
+        summary.list(title, &table(lines.into_iter().map(|line| [line])));
     }
-    text
+    summary.ending = format!(
+        "{STRONG}Plan{STRONG:#}\n{}{}{}{GOOD}A build would write {}{GOOD:#}, from {} and {}",
+        identity_text(&plan.identity),
+        overrides(plan),
+        needed_image(plan),
+        count(plan.artifacts.len(), "file"),
+        count(plan.downloads.len(), "download"),
+        count(plan.images.len(), "image"),
+    );
+    summary
 }
 
-fn summary(Built { report, folder, changed, .. }: &Built) -> String {
+fn overrides(plan: &Plan) -> String {
+    if plan.overrides.is_empty() {
+        return String::new();
+    }
+    format!("  with {} from the environment\n", plan.overrides.join(", "))
+}
+
+fn build_summary(Built { report, folder, changed, .. }: &Built, lists_all: bool) -> Summary {
     let plan = &report.plan;
-    let overrides =
-        (!plan.overrides.is_empty()).then(|| format!("  with {} from the environment\n", plan.overrides.join(", ")));
-    let size_of = |name: &String| folder.join(name).metadata().map(|file| size(file.len())).unwrap_or_default();
-    format!(
-        "{GOOD}{}{GOOD:#}\n{}\n{STRONG}In {}{STRONG:#}\n{}\n{STRONG}On the node{STRONG:#}\n{}",
-        if *changed { "Built" } else { "Up to date" },
-        identity_text(&plan.identity) + &overrides.unwrap_or_default(),
-        folder.display(),
-        table(report.plan.artifacts.iter().map(|name| [name.clone(), format!("{:>10}", size_of(name))])),
+    let mut rows = Vec::new();
+    let mut total = 0;
+    for name in &plan.artifacts {
+        let bytes = folder.join(name).metadata().map_or(0, |file| file.len());
+        total += bytes;
+        if lists_all || name.ends_with(".exe") || name.contains(".tar") {
+            rows.push([name.clone(), format!("{:>10}", size(bytes))]);
+        }
+    }
+    let others = plan.artifacts.len() - rows.len();
+    let others = if others > 0 { format!("  and {}\n", count(others, "small file")) } else { String::new() };
+    let mut summary = Summary::default();
+    summary.list("Files", &(table(rows) + &others));
+    summary.ending = format!(
+        "{STRONG}Build{STRONG:#}\n{}{}\n{STRONG}On the node{STRONG:#}\n{}\n{GOOD}{}{GOOD:#}: {} in {}",
+        identity_text(&plan.identity),
+        overrides(plan),
         node_steps(plan),
-    )
+        if *changed { "Built" } else { "Up to date" },
+        size(total),
+        folder.display(),
+    );
+    summary
 }
 
 fn node_steps(plan: &Plan) -> String {
@@ -106,7 +128,7 @@ fn node_steps(plan: &Plan) -> String {
     let copies =
         [(Some(exe.clone()), r"C:\usr\local\bin\rke2.exe"), (archive, r"C:\var\lib\rancher\rke2\agent\images\")];
     format!(
-        "  Copy the whole folder there and run .\\Install-Rke2Build.ps1, or stop the service and copy\n{}{}",
+        "  Copy the whole folder there and run .\\Install-Rke2Build.ps1,\n  or stop the service and copy\n{}{}",
         table(copies.into_iter().filter_map(|(file, place)| Some([format!("  {}", file?), format!("to {place}")]))),
         needed_image(plan),
     )

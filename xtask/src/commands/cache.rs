@@ -34,11 +34,11 @@ impl Action {
             Self::Clean => (0, 0),
         };
         let usage = rke2_build::prune_cache(session, Duration::from_hours(24) * days, max_size)?;
-        ui.summary(&usage, |usage| format!("Freed {}\n{}", size(usage.freed), usage_text(usage)))
+        ui.summary(&usage, |usage| format!("{}\nFreed {}", usage_text(usage), size(usage.freed)))
     }
 }
 
 fn usage_text(usage: &CacheUsage) -> String {
     let rows = usage.buckets.iter().map(|(name, bytes)| [(*name).to_owned(), format!("{:>10}", size(*bytes))]);
-    format!("{STRONG}{} in {}{STRONG:#}\n{}", size(usage.size), usage.folder.display(), table(rows))
+    format!("{}{STRONG}{} in {}{STRONG:#}", table(rows), size(usage.size), usage.folder.display())
 }

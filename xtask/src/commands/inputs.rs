@@ -2,29 +2,41 @@
 
 use std::path::Path;
 
-use rke2_build::{InputOptions, Locked, Session};
+use rke2_build::{InputOptions, Locked, Session, count};
 
 use super::Outcome;
-use crate::ui::{GOOD, Ui, table};
+use crate::ui::{GOOD, Summary, Ui, table};
 
 pub fn lock(options: &InputOptions, session: &Session, ui: &Ui) -> Outcome {
-    ui.summary(&rke2_build::lock(session, options)?, locked_text)
+    report(&rke2_build::lock(session, options)?, ui)
 }
 
 pub fn vendor(options: &InputOptions, folder: &Path, session: &Session, ui: &Ui) -> Outcome {
-    ui.summary(&rke2_build::vendor(session, options, folder)?, locked_text)
+    report(&rke2_build::vendor(session, options, folder)?, ui)
 }
 
 pub fn recipe(session: &Session, ui: &Ui) -> Outcome {
     let (toml, json) = rke2_build::recipe(session)?;
-    ui.answer(&json, |_| toml)
+    if ui.json { ui.print_json(&json) } else { ui.print_file(&toml) }
 }
 
-fn locked_text(locked: &Locked) -> String {
-    let compilers = std::iter::once(&locked.go)
-        .chain(&locked.other_go)
-        .chain(&locked.c_compiler)
-        .map(|version| [version.clone(), String::new()]);
-    let pins = locked.downloads.iter().chain(&locked.images).map(|(name, digest)| [name.clone(), digest.clone()]);
-    format!("{GOOD}Wrote{GOOD:#} {}\n{}", locked.path.display(), table(compilers.chain(pins)))
+fn report(locked: &Locked, ui: &Ui) -> Outcome {
+    let mut summary = Summary::default();
+    let compilers = std::iter::once(&locked.go).chain(&locked.other_go).chain(&locked.c_compiler);
+    summary.list("Compilers", &table(compilers.map(|version| [version.clone()])));
+    for (title, pins) in [("Downloads", &locked.downloads), ("Images", &locked.images)] {
+        let rows = pins.iter().map(|(name, digest)| match ui.verbose {
+            true => format!("  {name}\n    {digest}\n"),
+            false => format!("  {name}\n"),
+        });
+        summary.list_some(title, &rows.collect::<String>());
+    }
+    summary.ending = format!(
+        "{GOOD}Wrote{GOOD:#} {}: {}, {} and {}",
+        locked.path.display(),
+        locked.go,
+        count(locked.downloads.len(), "download"),
+        count(locked.images.len(), "image"),
+    );
+    ui.summary(locked, |_| ui.fit(&summary))
 }

@@ -8,28 +8,26 @@ use rke2_build::{Kit, KitOptions, KitRecord, Session};
 use super::Outcome;
 use super::check::count;
 use super::transfer::choice_summary;
-use crate::ui::{GOOD, STRONG, Ui, size, table};
+use crate::ui::{GOOD, SCREEN, Summary, Ui, size, table};
 
 const TOOL: &str = "rke2-xtask";
 
 pub fn run(options: &KitOptions, session: &Session, ui: &Ui) -> Outcome {
     let kit = rke2_build::kit(session, options)?;
-    let text = kit_text(&kit, options);
-    ui.github.summarise("Kit", &text);
-    ui.summary(&kit, |_| text)
+    ui.recount("Kit", &kit, &kit_summary(&kit, options), SCREEN)
 }
 
-fn kit_text(kit: &Kit, options: &KitOptions) -> String {
-    let mut text = choice_summary(&kit.record.groups, &kit.record.left_out, &kit.inputs).whole();
-    let _ = writeln!(text, "{STRONG}In {}{STRONG:#}\n{}", kit.folder.display(), table(contents(&kit.record)));
+fn kit_summary(kit: &Kit, options: &KitOptions) -> Summary {
+    let mut summary = choice_summary(&kit.record.groups, &kit.record.left_out, &kit.inputs);
+    summary.list_some(&format!("In {}", kit.folder.display()), &table(contents(&kit.record)));
     if !kit.record.has_tool && !options.no_tool {
-        text += "The kit holds no rke2-xtask, because it is larger than --split allows.\n";
+        summary.ending += "The kit holds no rke2-xtask, because it is larger than --split allows.\n";
     }
     let state = if kit.changed { "is written and verified" } else { "was up to date" };
     let total = size(kit.record.files.iter().map(|file| file.size).sum());
-    let _ =
-        write!(text, "{GOOD}The kit for {} {state}{GOOD:#}: {total}. README.txt has its commands.", kit.record.release);
-    text
+    summary.ending += "README.txt has the commands for the site.\n";
+    let _ = write!(summary.ending, "{GOOD}The kit for {} {state}{GOOD:#}: {total}", kit.record.release);
+    summary
 }
 
 /// A row for each folder and large file at the kit's top. `kit.json` lists every file.

@@ -55,5 +55,5 @@ pub fn completions(shell: clap_complete::Shell, ui: &Ui) -> Outcome {
     let mut script = Vec::new();
     clap_complete::generate(shell, &mut Cli::command(), env!("CARGO_BIN_NAME"), &mut script);
     // For bash, clap_complete spells the hyphen in our name in two ways, and then finds no command's flags.
-    ui.print(&String::from_utf8_lossy(&script).replace("rke2__subcmd__xtask", "rke2__xtask"))
+    ui.print_file(&String::from_utf8_lossy(&script).replace("rke2__subcmd__xtask", "rke2__xtask"))
 }

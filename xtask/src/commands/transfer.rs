@@ -47,10 +47,13 @@ fn failure_text(failures: &[String], room: usize) -> String {
 /// What was taken for a site and what was not, each with its reason, and what each input gave.
 pub fn choice_summary(groups: &[Group], left_out: &[LeftOut], inputs: &[InputCount]) -> Summary {
     let mut summary = Summary::default();
-    summary.list("Groups for this site", &table(groups.iter().map(|group| [group.name.clone(), group.reason.clone()])));
+    summary.list_some(
+        "Groups for this site",
+        &table(groups.iter().map(|group| [group.name.clone(), group.reason.clone()])),
+    );
     let by_reason = left_out.chunk_by(|one, other| one.reason == other.reason);
-    summary.list("Left out", &table(by_reason.flat_map(left_out_rows)));
-    summary.list("Inputs", &table(inputs.iter().map(input_row)));
+    summary.list_some("Left out", &table(by_reason.flat_map(left_out_rows)));
+    summary.list_some("Inputs", &table(inputs.iter().map(input_row)));
     summary
 }
 

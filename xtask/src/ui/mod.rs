@@ -1,17 +1,19 @@
 //! Everything that is printed. Data goes to stdout; progress, warnings and errors go to stderr.
 
 mod bars;
+mod failure;
 mod github;
 mod progress;
 mod summary;
 mod timings;
 pub mod upgrade;
 
-use std::io::{ErrorKind, Write};
+use std::io::{ErrorKind, IsTerminal, Write};
 use std::process::ExitCode;
 use std::sync::Arc;
 
 use anstyle::{AnsiColor, Style};
+use clap::Parser;
 use rke2_build::{Error, Event};
 use serde::Serialize;
 
@@ -19,13 +21,15 @@ pub use github::Github;
 use progress::Progress;
 pub use summary::{SCREEN, Summary, height};
 
-use crate::cli::Global;
+use crate::cli::{Cli, Global};
 use crate::commands::Outcome;
 
 pub const BAD: Style = AnsiColor::Red.on_default().bold();
 pub const DOUBTFUL: Style = AnsiColor::Yellow.on_default().bold();
 pub const GOOD: Style = AnsiColor::Green.on_default().bold();
 pub const STRONG: Style = Style::new().bold();
+
+const CAUSES_IN_A_LOG: usize = 40;
 
 pub struct Ui {
     pub json: bool,
@@ -57,7 +61,12 @@ impl Ui {
 
     /// Prints a command's answer: `value` under `--json`, and otherwise its text.
     pub fn answer<T: Serialize>(&self, value: &T, text: impl FnOnce(&T) -> String) -> Outcome {
-        self.print(&if self.json { serde_json::to_string_pretty(value)? } else { text(value) })
+        if self.json { self.print_json(value) } else { self.print(&text(value)) }
+    }
+
+    /// The summary, cut to a screen unless `--verbose` is given.
+    pub fn fit(&self, summary: &Summary) -> String {
+        if self.verbose { summary.whole() } else { summary.fitted(SCREEN) }
     }
 
     /// Like [`Self::answer`], for text that only recounts what was done, which `--quiet` drops.
@@ -73,6 +82,15 @@ impl Ui {
 
     /// Prints to stdout. Styles are dropped unless it is a terminal that wants them.
     pub fn print(&self, text: &str) -> Outcome {
+        self.print_file(&self.github.defuse(text))
+    }
+
+    pub fn print_json(&self, value: &impl Serialize) -> Outcome {
+        self.print_file(&self.github.defuse_json(serde_json::to_string_pretty(value)?))
+    }
+
+    /// Prints text that is meant to be saved, and so must stay as it is.
+    pub fn print_file(&self, text: &str) -> Outcome {
         match writeln!(anstream::stdout(), "{}", text.trim_end()) {
             Err(error) if error.kind() != ErrorKind::BrokenPipe => Err(error.into()),
             _ => Ok(ExitCode::SUCCESS),
@@ -86,24 +104,30 @@ impl Ui {
         outcome.unwrap_or_else(|error| self.fail(&error))
     }
 
+    /// A job that failed is costly to run again, so its log has every cause unless there are very many.
+    fn room_for(&self, error: &Error) -> usize {
+        let is_cut = std::io::stderr().is_terminal() || error.causes().len() > CAUSES_IN_A_LOG;
+        if is_cut && !self.verbose { SCREEN } else { usize::MAX }
+    }
+
     fn fail(&self, error: &Error) -> ExitCode {
-        let causes = screenful(error.causes()).into_iter().map(|cause| format!("\n  {}", cause.replace('\n', "\n  ")));
-        let hints = error.hints().iter().map(|hint| format!("\n{STRONG}hint:{STRONG:#} {hint}"));
-        let text = error.message().to_owned() + &causes.chain(hints).collect::<String>();
+        let text = failure::text(error, self.room_for(error));
         self.progress.log(&format!("{BAD}error:{BAD:#} {text}"));
         self.github.annotate("error", &text);
         ExitCode::from(if error.is_usage() { 2 } else { 1 })
     }
 }
 
-/// The first lines of a list, and the number of the rest.
-pub fn screenful(lines: &[String]) -> Vec<String> {
-    const SHOWN: usize = 20;
-    match lines.split_at_checked(SHOWN) {
-        // A few more are better seen than counted.
-        Some((shown, rest)) if rest.len() > SHOWN => [shown, &[format!("and {} more", rest.len())]].concat(),
-        _ => lines.to_vec(),
-    }
+/// Reads the command line. What clap says of a wrong one quotes it, and so goes the way of all other text.
+pub fn parse_arguments() -> Cli {
+    Cli::try_parse().unwrap_or_else(|error| {
+        if !error.use_stderr() {
+            error.exit()
+        }
+        let text = Github::from_environment().defuse(&error.render().ansi().to_string());
+        let _ = anstream::stderr().write_all(text.as_bytes());
+        std::process::exit(error.exit_code())
+    })
 }
 
 /// Lines up rows in columns, each row indented by two spaces.

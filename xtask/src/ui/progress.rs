@@ -109,7 +109,7 @@ impl Progress {
 
     /// Writes to stderr, above any bars. A closed stderr is no reason to stop a build.
     pub fn log(&self, text: &str) {
-        let text: String = text.lines().map(|line| self.github.defuse(line) + "\n").collect();
+        let text = self.github.defuse(text.trim_end_matches('\n')) + "\n";
         let write = || drop(anstream::stderr().write_all(text.as_bytes()));
         self.bars.as_ref().map_or_else(write, |bars| bars.suspend(write));
     }

@@ -1,5 +1,6 @@
 //! `inspect`.
 
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use rke2_build::{AgentFacts, ArchiveFacts, ImageFacts, Inspection, KitRecord, Session, inspect};
@@ -7,7 +8,7 @@ use rke2_build::{AgentFacts, ArchiveFacts, ImageFacts, Inspection, KitRecord, Se
 use super::{count, plain};
 use crate::commands::Outcome;
 use crate::commands::upgrade::delta_text;
-use crate::ui::{STRONG, Ui, size, table};
+use crate::ui::{SCREEN, STRONG, Summary, Ui, height, size, table};
 
 #[derive(clap::Args)]
 pub struct InspectArgs {
@@ -23,17 +24,19 @@ impl InspectArgs {
 
 fn text(report: &Inspection, verbose: bool) -> String {
     let mut body: String = report.agent.iter().map(agent).chain(report.archive.iter().map(archive)).collect();
-    body.extend(report.kit.as_deref().map(kit));
     body.extend(report.delta.iter().map(|facts| delta_text(facts, verbose)));
-    format!("{STRONG}{}{STRONG:#}\n{body}", plain(&report.file))
+    body.extend(report.kit.as_deref().map(kit));
+    let whole = format!("{STRONG}{}{STRONG:#}\n{body}", plain(&report.file));
+    let brief = report.archive.as_ref().map(archive_summary).or(report.kit.as_deref().map(kit_summary));
+    match brief {
+        Some(brief) if !verbose && height(&whole) > SCREEN => brief.abridged(SCREEN),
+        _ => whole,
+    }
 }
 
 fn kit(kit: &KitRecord) -> String {
     let details = &kit.details;
-    let mut rows = vec![row("Release", &kit.release)];
-    rows.extend(details.release_url.iter().map(|url| row("From", url)));
-    rows.push(row("Nodes", &[&kit.architectures[..], &kit.windows].concat().join(", ")));
-    rows.extend(details.tool_runs_on.iter().map(|machines| row("Tool for", machines)));
+    let mut rows = kit_facts(kit);
     for chart in &details.charts {
         let source = chart.source.as_ref().map(|source| format!(", from {source}")).unwrap_or_default();
         rows.push(row("Chart", &format!("{}{source}", chart.file)));
@@ -52,7 +55,39 @@ fn kit(kit: &KitRecord) -> String {
     for (archive, names) in kit.images.iter().filter(|_| details.origins.is_empty()) {
         text += &format!("\n{STRONG}{}{STRONG:#}\n{}", plain(archive), table(names.iter().map(|name| [plain(name)])));
     }
-    text
+    text + "\n" + &kit_answer(kit)
+}
+
+fn kit_summary(kit: &KitRecord) -> Summary {
+    let mut summary = Summary::default();
+    let archives = kit.images.iter().map(|(archive, names)| [plain(archive), count(names.len(), "image")]);
+    summary.list_some("Archives", &table(archives));
+    summary.list_some("Charts", &table(kit.details.charts.iter().map(|chart| [plain(&chart.file)])));
+    let mut rows = kit_facts(kit);
+    let own_files = kit.files.iter().filter(|file| file.name.starts_with("files/")).count();
+    for (label, number, noun) in [
+        ("In files/", own_files, "file"),
+        ("Needs a registry", kit.details.needs_registry.len(), "pod"),
+        ("Not checked", kit.details.unchecked.len(), "place"),
+    ] {
+        rows.extend((number > 0).then(|| row(label, &count(number, noun))));
+    }
+    summary.ending = table(rows) + &kit_answer(kit);
+    summary
+}
+
+fn kit_facts(kit: &KitRecord) -> Vec<[String; 2]> {
+    let mut rows = vec![row("Release", &kit.release)];
+    rows.extend(kit.details.release_url.iter().map(|url| row("From", url)));
+    rows.push(row("Nodes", &[&kit.architectures[..], &kit.windows].concat().join(", ")));
+    rows.extend(kit.details.tool_runs_on.iter().map(|machines| row("Tool for", machines)));
+    rows
+}
+
+fn kit_answer(kit: &KitRecord) -> String {
+    let images = count(BTreeSet::from_iter(kit.images.values().flatten()).len(), "image");
+    let total = size(kit.files.iter().map(|file| file.size).fold(0, u64::saturating_add));
+    format!("{STRONG}A kit for {}{STRONG:#}: {images}, {total}", plain(&kit.release))
 }
 
 fn row(label: &str, value: &str) -> [String; 2] {
@@ -85,12 +120,37 @@ fn agent(facts: &AgentFacts) -> String {
 }
 
 fn archive(facts: &ArchiveFacts) -> String {
+    let images: String = facts.images.iter().map(image).collect();
+    format!("{}{images}\n{}", archive_form(facts), archive_answer(facts))
+}
+
+fn archive_summary(facts: &ArchiveFacts) -> Summary {
+    let mut summary = Summary::default();
+    let names = facts.images.iter().map(|image| [image.names.first().map_or("(no name)".into(), |name| plain(name))]);
+    summary.list_some("Images", &table(names));
+    summary.ending = archive_form(facts) + &archive_answer(facts);
+    summary
+}
+
+fn archive_form(facts: &ArchiveFacts) -> String {
     let window = facts.zstd_window.map(|window| format!(", window {}", size(window))).unwrap_or_default();
-    let head = table([
-        ["Compression".to_owned(), format!("{}{window}", facts.compression)],
-        ["Layout".to_owned(), facts.layouts.join(" and ")],
-    ]);
-    facts.images.iter().fold(head, |text, facts| text + &image(facts))
+    table([row("Compression", &format!("{}{window}", facts.compression)), row("Layout", &facts.layouts.join(" and "))])
+}
+
+fn archive_answer(facts: &ArchiveFacts) -> String {
+    let (artifacts, images): (Vec<_>, Vec<_>) = facts.images.iter().partition(|it| it.artifact_type.is_some());
+    let mut text = format!("{STRONG}An archive of {}{STRONG:#}", count(images.len(), "image"));
+    let platforms = BTreeSet::from_iter(images.iter().filter_map(|image| image.platform.as_deref()));
+    if !platforms.is_empty() {
+        text += &format!(" for {}", plain(&Vec::from_iter(platforms).join(", ")));
+    }
+    if !artifacts.is_empty() {
+        text += &format!(", and {}", count(artifacts.len(), "artifact"));
+    }
+    match facts.images.iter().filter(|image| !image.complete).count() {
+        0 => text,
+        incomplete => format!("{text}; {incomplete} with blobs missing"),
+    }
 }
 
 fn image(facts: &ImageFacts) -> String {
