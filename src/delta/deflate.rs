@@ -148,7 +148,7 @@ impl<'a> Opener<'a> {
             return Ok(());
         }
         let size = streams.iter().map(|(_, stream)| size_of(&stream.content)).sum();
-        let task = self.report.task(format!("Checking that {what} can be packed again"), Some(size));
+        let task = self.report.task(format!("Test-packing {what}"), Some(size));
         let workers = workers(MAKE_MEMORY, DEFLATE_MEMORY);
         let parts = parallel::try_map(workers, &streams, |(blob, stream)| self.parts(blob, stream))?;
         let hints = parallel::try_map(workers, &Vec::from_iter(parts.iter().flatten()), |part| {

@@ -167,7 +167,7 @@ impl<'a> Joinery<'a> {
             _ => Codec::Gzip,
         };
         let size = unknown.iter().map(|(_, frame)| frame.content_size).sum();
-        let task = self.report.task(format!("Checking that {} can be packed again", input.file.path), Some(size));
+        let task = self.report.task(format!("Test-packing {}", input.file.path), Some(size));
         for level in [Compression::Default, Compression::Fast, Compression::Best] {
             let (encoder, has_failed) = (level.setting(codec), AtomicBool::new(false));
             parallel::try_map(workers(MAKE_MEMORY, packing_memory(encoder)), &unknown, |(_, frame)| {

@@ -10,6 +10,8 @@ fn the_sample_releases_go_through_a_month_with_no_network() {
     init.succeeds().says(&["not RKE2", "rke2-xtask kit demo/may --site demo/config.yaml --out kit-may"]);
     assert_eq!(names_in(&sandbox.path("demo")), ["config.yaml", "june", "may"]);
     sandbox.tool("--offline init --sample-releases demo").fails().says(&["demo is not empty"]);
+    sandbox.tool("verify demo/may --config demo/config.yaml").succeeds();
+    sandbox.tool("doctor demo/config.yaml").fails().says(&["--site"]);
 
     for month in ["may", "june"] {
         let options = "--site demo/config.yaml --arch amd64,arm64 --windows ltsc2022 --no-tool --compression fast";
@@ -22,7 +24,8 @@ fn the_sample_releases_go_through_a_month_with_no_network() {
     assert_eq!(report["findings"], serde_json::json!([]));
     assert!([&report["linux"][0], &report["linux"][1], &report["nodes"][0]].iter().all(|node| node["starts"] == true));
     assert!(std::fs::read_to_string(sandbox.path("june/README.txt")).unwrap().contains("THIS KIT IS A SAMPLE"));
-    sandbox.tool("diff may june").succeeds().says(&["From v1.34.2+rke2r1.sample to v1.34.3+rke2r1.sample"]);
+    let difference = sandbox.tool("diff may june").succeeds().never_says(&["pause", "etcd"]);
+    difference.says(&["From v1.34.2+rke2r1.sample to v1.34.3+rke2r1.sample", "changed calico-node"]);
 
     sandbox.tool("delta may june --out june.delta").succeeds();
     assert!(std::fs::metadata(sandbox.path("june.delta")).unwrap().len() < 500_000);

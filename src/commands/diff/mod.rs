@@ -17,6 +17,7 @@ use images::Contents;
 use crate::Result;
 use crate::base::digest::Digest;
 use crate::base::error::Context;
+use crate::base::event::Task;
 use crate::base::parallel;
 use crate::delta::{Tree, TreeFile};
 use crate::folder::records::read_json;
@@ -48,7 +49,10 @@ pub struct Differences {
 /// Compares two files or two folders, without running or unpacking anything.
 pub fn diff(session: &Session, old: &Path, new: &Path) -> Result<Differences> {
     let (old, new) = Tree::read_pair(old, new)?;
-    let (old_side, new_side) = parallel::both(|| Compared::read(session, &old), || Compared::read(session, &new));
+    let overall = session.report.overall("Reading both sides", old.size() + new.size());
+    let (old_side, new_side) =
+        parallel::both(|| Compared::read(session, &old, &overall), || Compared::read(session, &new, &overall));
+    drop(overall);
     let (mut old_side, new_side) = (old_side?, new_side?);
     // Two lone files are compared whatever they are called.
     if let (false, [file]) = (new.is_folder, new.files.as_slice()) {
@@ -84,7 +88,7 @@ struct Compared {
 }
 
 impl Compared {
-    fn read(session: &Session, tree: &Tree) -> Result<Self> {
+    fn read(session: &Session, tree: &Tree, overall: &Task) -> Result<Self> {
         let mut side = Self::default();
         for file in &tree.files {
             let entry = side.entry(session, file, !tree.is_folder);
@@ -93,6 +97,7 @@ impl Compared {
                 entry.facts.insert("executable".into(), file.is_executable.to_string());
             }
             side.files.insert(file.path.clone(), entry);
+            overall.advance(file.size);
         }
         Ok(side)
     }

@@ -57,7 +57,7 @@ pub fn init_sample_releases(session: &Session, folder: &Path) -> Result<()> {
         for architecture in ARCHITECTURES {
             let mut files = release.linux_files(architecture, &mut images)?;
             if architecture == "amd64" {
-                files.extend(release.windows_files()?);
+                files.extend(release.windows_files(&mut images)?);
             }
             staged.push(release.checksums(architecture, &files)?);
             staged.extend(files);
@@ -66,7 +66,7 @@ pub fn init_sample_releases(session: &Session, folder: &Path) -> Result<()> {
     output.publish(&staged).map(drop)
 }
 
-/// The Linux images so far, by architecture and name. An image that keeps its name keeps its bytes.
+/// The images so far, by name and by architecture or Windows build. An image that keeps its name keeps its bytes.
 type Images = BTreeMap<(&'static str, String), Named>;
 
 struct SampleRelease<'a> {
@@ -93,6 +93,7 @@ impl SampleRelease<'_> {
         }
         let labels = BTreeMap::new();
         let description = Description { os: "linux", architecture, os_version: None, labels: &labels, time: self.time };
+        let mut main = Vec::new();
         for (group, names) in groups {
             let mut set = Vec::new();
             for name in &names {
@@ -103,11 +104,15 @@ impl SampleRelease<'_> {
             let list: String = names.iter().map(|name| format!("docker.io/{name}\n")).collect();
             files.push(self.stage(&format!("{stem}.txt"), list.into_bytes())?);
             files.push(self.archive(&stem, &set)?);
+            if ["core", "canal"].contains(&group) {
+                main.extend(set);
+            }
         }
+        files.push(self.archive(&linux::images_stem(None, architecture), &main)?);
         Ok(files)
     }
 
-    fn windows_files(&self) -> Result<Vec<Staged>> {
+    fn windows_files(&self, images: &mut Images) -> Result<Vec<Staged>> {
         let runtime = self.runtime_name("-windows-amd64");
         let program = self.program("windows", "amd64", &runtime)?;
         let mut files = vec![self.stage(EXE, &program)?];
@@ -116,7 +121,8 @@ impl SampleRelease<'_> {
             Description { os: "windows", architecture: "amd64", os_version: None, labels: &labels, time: self.time };
         for build in WindowsBuild::ALL {
             let own = Description { os_version: Some(format!("10.0.{}.1", build.number)), ..any };
-            let set = [self.image(&runtime, &any, &program)?, self.image(PAUSE, &own, &program)?];
+            let pause = images.entry((build.name, PAUSE.to_owned())).or_insert(self.image(PAUSE, &own, &program)?);
+            let set = [self.image(&runtime, &any, &program)?, pause.clone()];
             files.push(self.archive(&artifact::archive_stem(Some(build)), &set)?);
         }
         Ok(files)

@@ -26,10 +26,14 @@ fn text(report: &Inspection, verbose: bool) -> String {
     let mut body: String = report.agent.iter().map(agent).chain(report.archive.iter().map(archive)).collect();
     body.extend(report.delta.iter().map(|facts| delta_text(facts, verbose)));
     body.extend(report.kit.as_deref().map(kit));
-    let whole = format!("{STRONG}{}{STRONG:#}\n{body}", plain(&report.file));
+    let heading = format!("{STRONG}{}{STRONG:#}\n", plain(&report.file));
+    let whole = format!("{heading}{body}");
     let brief = report.archive.as_ref().map(archive_summary).or(report.kit.as_deref().map(kit_summary));
     match brief {
-        Some(brief) if !verbose && height(&whole) > SCREEN => brief.abridged(SCREEN),
+        Some(mut brief) if !verbose && height(&whole) > SCREEN => {
+            brief.ending.insert_str(0, &heading);
+            brief.abridged(SCREEN)
+        }
         _ => whole,
     }
 }
