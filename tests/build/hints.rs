@@ -36,7 +36,7 @@ fn a_repository_of_another_user_is_not_taken_for_a_new_one() {
     let project = Project::tiny();
     let path = path_with(&project, "git", "GIT_TEST_ASSUME_DIFFERENT_OWNER=1 GIT_CONFIG_NOSYSTEM=1 exec $REAL \"$@\"");
     let hint = format!(
-        "hint: another user owns the repository; if you trust it, run `git config --global --add safe.directory '{}'`",
+        "hint: another user owns the repository; if you trust it, run `git config --global --add safe.directory {}`",
         project.root.display()
     );
     project.tool("version").env("PATH", path).fails().says(&[&hint]).never_says(&["first commit"]);

@@ -89,14 +89,15 @@ fn an_archive_shows_its_images_and_the_runtime_files() {
     assert_eq!(paths, RUNTIME_FILES);
     assert_eq!((&pause["platform"], &pause["os_version"]), (&json!("windows/amd64"), &json!("10.0.20348.100")));
     assert_eq!((&pause["layers"], &pause["files"]), (&json!(2), &Value::Null));
-    let text = site.text(&["inspect", ARCHIVE], 0);
+    assert!(site.text(&["inspect", ARCHIVE], 0).contains("bin/containerd.exe"));
+    let text = site.text(&["inspect", "-v", ARCHIVE], 0);
     assert!(text.contains("windows/amd64 10.0.20348.100") && text.contains("bin/kubelet.exe"), "{text}");
 }
 
 #[test]
 fn names_from_an_archive_cannot_start_a_line_of_their_own() {
     let site = Site::empty().archive(&Tar::with_runtime(Image::runtime_of(&["bin/a\n::error::b", "charts/"])));
-    assert!(site.text(&["inspect", ARCHIVE], 0).contains("bin/a\\n::error::b"));
+    assert!(site.text(&["inspect", "-v", ARCHIVE], 0).contains("bin/a\\n::error::b"));
 }
 
 #[test]

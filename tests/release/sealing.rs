@@ -67,7 +67,7 @@ fn one_signature_covers_both_halves_and_a_rebuild_without_the_key_agrees() {
     assert_eq!(digests_in(&project.sandbox.path("rebuilt")), signed);
 
     project.tool("build-windows --release").succeeds();
-    write(&project.artifact("install.sh"), "#!/bin/sh\n");
+    write(&project.artifact("install.sh"), crate::checks::kits::release::SCRIPT);
     write(&project.artifact("rke2.linux-arm64"), b"\x7fELF");
     write(&project.artifact("sha256sum-arm64.txt"), sha256sum(&project, &["rke2.linux-arm64"]));
     signing("seal dist/artifacts").says(&["Listed and signed", "install.sh"]);

@@ -50,13 +50,13 @@ fn no_name_becomes_a_workflow_command() {
             ("airgap NAME.tar --out NAME.tar.zst", 0),
             ("diff NAME.tar NAME.tar.zst", 0),
             ("delta NAME.tar NAME.tar --out NAME.delta", 0),
-            ("apply NAME.tar NAME.delta --out NAME.made.tar", 0),
+            ("apply NAME.tar NAME.delta --out NAME.FORM.tar", 0),
             ("cache --cache-dir NAME.cache", 0),
             ("plan NAME", 2),
         ] {
             for form in ["--verbose", "--json"] {
                 let mut run = sandbox.tool("--offline").arg(form).env("GITHUB_ACTIONS", "true");
-                run.0.args(command.split(' ').map(|word| word.replace("NAME", name)));
+                run.0.args(command.split(' ').map(|word| word.replace("NAME", name).replace("FORM", form)));
                 let outcome = run.env("GITHUB_STEP_SUMMARY", &summary).outcome();
                 let log = format!("{}{}", outcome.stdout, outcome.stderr);
                 // A checksum file cannot hold a line break, so some commands refuse such a name.

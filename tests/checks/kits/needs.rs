@@ -91,7 +91,7 @@ fn the_last_line_counts_the_findings_that_are_not_shown() {
     let sandbox = Sandbox::new();
     sandbox.write("in/rke2-images-x.linux-amd64.tar", Tar::of(&[linux_image("x:1", "amd64")]).bytes());
     sandbox.write("in/rke2-images-x.linux-amd64.txt", (0..50).map(|tag| format!("y:{tag}\n")).collect::<String>());
-    let output = sandbox.tool("verify in").0.output().unwrap();
+    let output = sandbox.tool("verify in --verbose").0.output().unwrap();
     let text = String::from_utf8([output.stdout, output.stderr].concat()).unwrap();
     assert!(text.contains("and 30 more like it") && text.contains(" 50 errors."), "{text}");
 }

@@ -4,7 +4,7 @@ use clap::ValueEnum;
 use rke2_build::{BuildOptions, Built, Error, Identity, Plan, Session, count};
 
 use super::Outcome;
-use crate::ui::{GOOD, SCREEN, STRONG, Summary, Ui, size, table};
+use crate::ui::{GOOD, SCREEN, STRONG, Summary, Ui, height, size, table};
 
 #[derive(Clone, Copy, ValueEnum)]
 pub enum VersionFormat {
@@ -20,7 +20,7 @@ pub fn build(options: &BuildOptions, session: &Session, ui: &Ui) -> Outcome {
 }
 
 pub fn plan(options: &BuildOptions, session: &Session, ui: &Ui) -> Outcome {
-    ui.answer(&rke2_build::plan(session, options)?, |plan| ui.fit(&plan_summary(plan)))
+    ui.answer(&rke2_build::plan(session, options)?, |plan| plan_text(plan, ui.verbose))
 }
 
 pub fn version(options: &BuildOptions, format: VersionFormat, session: &Session, ui: &Ui) -> Outcome {
@@ -53,6 +53,20 @@ fn identity_text(identity: &Identity) -> String {
         ("data folder", Some(&identity.data_dir)),
     ];
     table(rows.into_iter().filter_map(|(name, value)| Some([name.to_owned(), value?.clone()])))
+}
+
+/// A plan that is too long for a screen shows only what it fetches.
+fn plan_text(plan: &Plan, verbose: bool) -> String {
+    let whole = plan_summary(plan);
+    if verbose || height(&whole.whole()) <= SCREEN {
+        return whole.whole();
+    }
+    let mut brief = Summary::default();
+    let files = plan.downloads.iter().filter_map(|download| download.url.rsplit('/').next());
+    brief.list_some("Downloads", &table(files.map(|file| [file.to_owned()])));
+    brief.list_some("Images to pull", &table(plan.images.iter().map(|image| [image.clone()])));
+    brief.ending = whole.ending;
+    brief.abridged(SCREEN)
 }
 
 fn plan_summary(plan: &Plan) -> Summary {

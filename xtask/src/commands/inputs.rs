@@ -25,10 +25,7 @@ fn report(locked: &Locked, ui: &Ui) -> Outcome {
     let compilers = std::iter::once(&locked.go).chain(&locked.other_go).chain(&locked.c_compiler);
     summary.list("Compilers", &table(compilers.map(|version| [version.clone()])));
     for (title, pins) in [("Downloads", &locked.downloads), ("Images", &locked.images)] {
-        let rows = pins.iter().map(|(name, digest)| match ui.verbose {
-            true => format!("  {name}\n    {digest}\n"),
-            false => format!("  {name}\n"),
-        });
+        let rows = pins.iter().map(|(name, digest)| format!("  {name}  {digest}\n"));
         summary.list_some(title, &rows.collect::<String>());
     }
     summary.ending = format!(

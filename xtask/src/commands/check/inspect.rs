@@ -130,8 +130,11 @@ fn archive(facts: &ArchiveFacts) -> String {
 
 fn archive_summary(facts: &ArchiveFacts) -> Summary {
     let mut summary = Summary::default();
-    let names = facts.images.iter().map(|image| [image.names.first().map_or("(no name)".into(), |name| plain(name))]);
+    let names = facts.images.iter().flat_map(|image| image.names.iter().map(|name| [plain(name)]));
     summary.list_some("Images", &table(names));
+    for image in &facts.images {
+        summary.list_some(&format!("In {}", plain(&image.names.join(", "))), &files(image));
+    }
     summary.ending = archive_form(facts) + &archive_answer(facts);
     summary
 }
@@ -168,9 +171,13 @@ fn image(facts: &ImageFacts) -> String {
         },
         ["Size".to_owned(), format!("{} in {}{state}", size(facts.size), count(facts.layers, "layer"))],
     ];
-    let files = facts.files.iter().flatten().map(|file| {
+    format!("\n{STRONG}{names}{STRONG:#}\n{}{}", table(rows), files(facts))
+}
+
+/// Only a runtime image has any.
+fn files(facts: &ImageFacts) -> String {
+    table(facts.files.iter().flatten().map(|file| {
         let size = if file.path.ends_with('/') { String::new() } else { size(file.size) };
         [format!("  {}", plain(&file.path)), format!("{size:>10}")]
-    });
-    format!("\n{STRONG}{names}{STRONG:#}\n{}{}", table(rows), table(files))
+    }))
 }
