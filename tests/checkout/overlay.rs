@@ -128,7 +128,7 @@ fn a_printed_recipe_says_when_it_falls_behind() {
     project.edit("scripts/version.sh", "fresnel-2", "fresnel-3");
     let said = ["has fallen behind", OVERLAY, "net-v2.5.zip", "Go is go1.27.3", "main.Lens is fresnel-3"];
     for command in ["plan", "recipe", &format!("plan --recipe {RECIPE}")] {
-        let outcome = project.tool(command).succeeds().says(&said);
+        let outcome = project.tool(command).arg("--verbose").succeeds().says(&said);
         assert_eq!(outcome.stderr.matches("fallen behind").count(), 1);
         assert!(outcome.stdout.contains("net-v2.4.zip"));
     }
