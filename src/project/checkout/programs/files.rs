@@ -119,14 +119,18 @@ pub(super) fn spoil(shell: &mut Shell, program: &str, arguments: &[String]) {
     shell.print(&unknown.mark());
 }
 
+/// Whether a `find` does nothing but print.
+pub(super) fn only_searches(arguments: &[String]) -> bool {
+    const HARMLESS: [&str; 8] = ["basename", "cat", "chmod", "dirname", "grep", "ls", "sha256sum", "wc"];
+    let runs_another = arguments
+        .windows(2)
+        .any(|pair| matches!(pair[0].as_str(), "-exec" | "-execdir") && !HARMLESS.contains(&pair[1].as_str()));
+    !runs_another && !arguments.iter().any(|word| word == "-delete")
+}
+
 /// Lists one folder. Any other search gives an unknown answer.
 pub(super) fn find(shell: &mut Shell, arguments: &[String]) -> Known<()> {
     let words: Vec<&str> = arguments.iter().map(String::as_str).collect();
-    let harmless = ["basename", "chmod", "ls", "sha256sum"];
-    let acts = |pair: &[&str]| matches!(pair, ["-exec" | "-execdir", program] if !harmless.contains(program));
-    if words.contains(&"-delete") || words.windows(2).any(acts) {
-        return Err(shell.reader.unknown("what this `find` does is not understood"));
-    }
     shell.print(&or_mark(search(shell, &words)));
     Ok(())
 }

@@ -132,7 +132,7 @@ fn pretend(shell: &mut Shell, command: &str, arguments: &[String], fix: Option<&
         "unzip" => archive::unzip(shell, arguments),
         "cp" | "mv" | "install" | "rsync" | "ln" => files::copy(shell, program, arguments),
         "mkdir" | "rm" | "tee" => files::each(shell, program, arguments),
-        "find" => files::find(shell, arguments),
+        "find" if files::only_searches(arguments) => files::find(shell, arguments),
         _ => return other(shell, command, arguments, fix),
     };
     match done {
