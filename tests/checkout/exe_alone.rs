@@ -42,6 +42,34 @@ fn releases_of_an_exe_alone_are_passed_over() {
 }
 
 #[test]
+fn a_named_image_cannot_be_released_in_place_of_a_changed_one() {
+    let project = Upstream::empty().checkout(Style::Inline);
+    let named = format!("plan --runtime-image {STOCK}");
+    release(&project, "acme.1");
+    assert_eq!(asked(project.tool(&named).arg("--release")), STOCK);
+
+    project.edit("Dockerfile.windows", "v2.4", "v2.5");
+    release(&project, "acme.2");
+    project.tool(&named).arg("--release").fails().says(&["bin/router.exe", "release the image too"]);
+    assert_eq!(asked(project.tool(&named)), STOCK);
+
+    // Once a whole release has these inputs, the choice misleads no later build.
+    release(&project, "acme.3");
+    assert_eq!(asked(project.tool(&named).arg("--release")), STOCK);
+}
+
+#[test]
+fn a_tag_that_lost_to_another_on_its_commit_has_no_image() {
+    let project = Upstream::empty().checkout(Style::Inline);
+    project.edit("Dockerfile.windows", "v2.4", "v2.5");
+    release(&project, "acme.1");
+    project.git("tag v1.40.2+acme.2");
+    let made = asked(project.tool("plan"));
+    release(&project, "acme.3");
+    assert_eq!(asked(plan(&project)), made);
+}
+
+#[test]
 fn the_image_keeps_the_name_that_its_release_gave_it() {
     let project = Upstream::empty().checkout(Style::Inline);
     project.write("rke2-xtask.toml", "format = 1\n[image]\nrepository = 'acme/runtime'\nregistry = 'depot.test'\n");

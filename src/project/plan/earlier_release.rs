@@ -1,8 +1,8 @@
 //! `--runtime-image release`: finding a release whose image was made, and has this tree's files.
 //!
 //! Git does not record which releases were an exe alone. But such a release has the same image inputs as an earlier
-//! one, so the earliest release with given inputs is one whose image was made. RKE2 makes an image for each of
-//! its own releases, so among those the latest is taken, which is the one that a node has.
+//! one, which `--release` sees to, so the earliest release with given inputs is one whose image was made. RKE2 makes an
+//! image for each of its own releases, so among those the latest is taken, which is the one that a node has.
 
 use std::path::Path;
 
@@ -23,6 +23,13 @@ use crate::{Error, Result};
 const WAYS_OUT: &str =
     "drop --runtime-image to build the image too, or name an image on purpose with --runtime-image REF";
 
+enum Search {
+    /// The release, after the repository that its image had.
+    Found(String, ReleaseTag),
+    /// With what speaks against each release.
+    NotFound(Error),
+}
+
 /// The release, after the repository that its image had.
 pub(super) fn find(
     session: &Session,
@@ -30,11 +37,33 @@ pub(super) fn find(
     options: &BuildOptions,
     version: &str,
 ) -> Result<(String, ReleaseTag)> {
+    match search(session, reading, options, version)? {
+        Search::Found(repository, release) => Ok((repository, release)),
+        Search::NotFound(refusal) => Err(refusal.hint(WAYS_OUT)),
+    }
+}
+
+/// Refuses to release an exe alone from the first tree with these image inputs. Later builds would ask for its image.
+pub(super) fn refuse_new_inputs(
+    session: &Session,
+    reading: &TreeReading,
+    options: &BuildOptions,
+    version: &str,
+) -> Result<()> {
+    // Where the history gives no answer, naming the image is the way out that the error offers.
+    let Ok(Search::NotFound(refusal)) = search(session, reading, options, version) else { return Ok(()) };
+    Err(refusal
+        .because(format!("so later builds would take {version} for a release with an image of its own"))
+        .hint("drop --runtime-image to release the image too, or undo the changes to it")
+        .hint("to try this exe with the image that you named, build it without --release and without a release tag"))
+}
+
+fn search(session: &Session, reading: &TreeReading, options: &BuildOptions, version: &str) -> Result<Search> {
     let Some(git) = &reading.git else {
         bail!("--runtime-image release needs git's history, which a source export lacks"; "{WAYS_OUT}");
     };
     let own = ReleaseTag::parse(version);
-    let mut refusal = Error::new("no release has a runtime image with this tree's files").hint(WAYS_OUT);
+    let mut refusal = Error::new("no release has a runtime image with this tree's files");
     let mut upstreams = None;
     for release in releases(git, &reading.project)? {
         if upstreams.is_some() && (!release.has_stock_form() || release.is_candidate()) {
@@ -58,12 +87,12 @@ pub(super) fn find(
         if !changed.is_empty() {
             refusal = refusal.because(format!("changed since {release}: {}", some_of(changed)));
         } else if then.is_upstreams {
-            upstreams = Some((then.repository(&release)?, release));
+            upstreams = Some(Search::Found(then.repository(&release)?, release));
         } else {
-            return Ok((then.repository(&release)?, release));
+            return Ok(Search::Found(then.repository(&release)?, release));
         }
     }
-    upstreams.ok_or(refusal)
+    Ok(upstreams.unwrap_or(Search::NotFound(refusal)))
 }
 
 /// The releases of the tree's Kubernetes version that may have made an image, earliest first.
@@ -72,6 +101,9 @@ fn releases(git: &Git, project: &Project) -> Result<Vec<ReleaseTag>> {
     let mut releases = Vec::new();
     for names in git.tags_in_history()?.into_iter().rev() {
         let mut tags: Vec<_> = names.iter().filter_map(|name| ReleaseTag::parse(name)).collect();
+        // Of a fork's tags on one commit, a build takes only the highest.
+        let chosen = ReleaseTag::choose(&names, kubernetes);
+        tags.retain(|tag| tag.has_stock_form() || Some(tag) == chosen.as_ref());
         tags.sort();
         releases.extend(tags.into_iter().filter(|tag| tag.is_for(kubernetes)));
     }

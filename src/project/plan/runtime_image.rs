@@ -33,6 +33,9 @@ pub(super) fn choose(
             let example = format!("{repository}:{}", tag_of(&format!("{}+rke2r1", recipe.kubernetes)));
             let name = named(text).map_err(|error| error.hint(format!("write it like {example}")).usage())?;
             refuse_misfit(recipe, &name)?;
+            if options.release {
+                earlier_release::refuse_new_inputs(session, reading, options, version)?;
+            }
             Ok(name)
         }
     }
