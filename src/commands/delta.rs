@@ -32,13 +32,15 @@ pub struct DeltaOptions {
 /// Writes one file, with which `apply` makes NEW from OLD.
 pub fn delta(session: &Session, options: &DeltaOptions) -> Result<WrittenDelta> {
     let DeltaOptions { old, new, out, .. } = options;
-    let (old, new) = Tree::read_pair(old, new)?;
+    let (old, mut new) = Tree::read_pair(old, new)?;
     check_outside(out, &old.root)?;
     check_outside(out, &new.root)?;
     if out.symlink_metadata().is_ok() && !delta::is_delta(out) {
         bail!("{} exists, and is not a delta", out.display(); "move it away, or give --out another name");
     }
-    node::check(&Folder::at(&new.root)?.read(session, Reading::Everything), &Question::of(Scope::Halves))
+    let folder = Folder::at(&new.root)?.read(session, Reading::Everything);
+    new.note_archives(&folder);
+    node::check(&folder, &Question::of(Scope::Halves))
         .require(&session.report, format!("`verify` would reject {} at the site", new.root.display()))?;
     let place = Place::beside(out, &session.report)?;
     let staged = place.folder.join("delta");

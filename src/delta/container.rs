@@ -66,7 +66,7 @@ pub(crate) struct Delta {
 
 impl Delta {
     pub fn open(path: &Path) -> Result<Self> {
-        if !fs_err::metadata(path)?.is_file() {
+        if !path.metadata().context(|| format!("cannot read {}", path.display()))?.is_file() {
             bail!("{} is not a file", path.display(); "name the file that `rke2-xtask delta` wrote");
         }
         let whole = Extent::of_file(path)?;

@@ -15,15 +15,13 @@ use super::sections;
 use super::split::{Blob, Cut, Sighting};
 use super::tree::{Tree, TreeFile};
 use super::{FarSide, MAKE_MEMORY, SCAN_MEMORY};
+use crate::Result;
 use crate::base::digest::Digest;
-use crate::base::error::{Context, bail};
+use crate::base::error::Context;
 use crate::base::event::Reporter;
 use crate::base::files::folder_of;
 use crate::base::parallel;
-use crate::io::archive::Format;
 use crate::io::pack::ENCODERS;
-use crate::io::slices;
-use crate::{Error, Result};
 
 /// By how much a delta may be larger than NEW, for its own index.
 const ALLOWANCE: u64 = 4 << 10;
@@ -69,7 +67,7 @@ fn read<'a>(pool: &Pool, report: &Reporter, old: &'a Tree, new: &'a Tree) -> Res
             task.advance(file.size);
             None
         } else {
-            Some(check_whole(file, scanner.new_file(name, &bytes)?)?)
+            Some(opaque_if_damaged(scanner.new_file(name, &bytes)?))
         };
         let mut frames = Vec::new();
         for frame in scanned.iter().flat_map(|scanned| &scanned.frames) {
@@ -82,20 +80,13 @@ fn read<'a>(pool: &Pool, report: &Reporter, old: &'a Tree, new: &'a Tree) -> Res
     })
 }
 
-/// A damaged archive must not be sent on. Any other file that only looks compressed is sent as it is.
-fn check_whole(file: &TreeFile, mut scanned: Scanned) -> Result<Scanned> {
-    // The first slice of an archive is cut short by design.
-    let is_archive =
-        Format::of_name(&file.path).is_some() || (scanned.cut.is_tar && slices::whole_of(&file.location).is_none());
-    match &scanned.damage {
-        Some(damage) if is_archive => {
-            return Err(Error::new("it is damaged").because(damage).hint("download or build it again"));
-        }
-        Some(_) => (scanned.frames, scanned.cut.is_tar) = (Vec::new(), false),
-        None if is_archive && scanned.cut.is_short => bail!("it is cut short"; "download or build it again"),
-        None => {}
+/// The judge has refused any damaged archive of images. Another file that only looks compressed is sent as it is.
+fn opaque_if_damaged(mut scanned: Scanned) -> Scanned {
+    if scanned.damage.is_some() {
+        scanned.frames.clear();
+        scanned.cut.is_tar = false;
     }
-    Ok(scanned)
+    scanned
 }
 
 struct Maker<'a> {

@@ -79,7 +79,7 @@ impl<'a> Joinery<'a> {
         };
         // A blob of an OCI layout is named after its digest, and so must keep its bytes too.
         let is_vouched = vouched.contains(&input.sha256) || file.path.contains(&input.sha256.hex());
-        let may_repack = self.far_side.may_compress && !is_vouched;
+        let may_repack = self.far_side.may_compress && input.file.holds_images && !is_vouched;
         let pieces = match (&input.scanned, self.repackable.get(&input.sha256)) {
             (Some(scanned), _) => self.changed(&mut file, input, scanned, may_repack)?,
             (None, Some(old)) if may_repack => {

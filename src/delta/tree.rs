@@ -26,6 +26,8 @@ pub(crate) struct TreeFile {
     pub location: PathBuf,
     pub size: u64,
     pub is_executable: bool,
+    /// Only such a file means the same in other bytes. It is known once [`Tree::note_archives`] has run.
+    pub holds_images: bool,
 }
 
 impl Tree {
@@ -41,6 +43,7 @@ impl Tree {
                     location: path.clone(),
                     size,
                     is_executable: *is_executable,
+                    holds_images: false,
                 });
             } else if let Content::Unreadable(error) = content {
                 return Err(error.clone().context(path.display()));
@@ -62,6 +65,14 @@ impl Tree {
             );
         }
         Ok((old, new))
+    }
+
+    /// `read` is the same folder, with its files read.
+    pub fn note_archives(&mut self, read: &Folder) {
+        let archives: BTreeSet<&PathBuf> = read.archives().map(|archive| &archive.entry.path).collect();
+        for file in &mut self.files {
+            file.holds_images = archives.contains(&file.location);
+        }
     }
 
     pub fn size(&self) -> u64 {
@@ -98,7 +109,7 @@ fn below(top: &Path, path: &Path) -> Result<String> {
 pub(crate) fn check_outside(out: &Path, input: &Path) -> Result<()> {
     let whole = std::path::absolute(out)?;
     let existing = whole.ancestors().find_map(|path| path.canonicalize().ok()).unwrap_or_default();
-    if existing.starts_with(fs_err::canonicalize(input)?) {
+    if existing.starts_with(input.canonicalize().context(|| format!("cannot read {}", input.display()))?) {
         bail!("writing {} would change {}", out.display(), input.display(); "give --out a place outside it");
     }
     Ok(())

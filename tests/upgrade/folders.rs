@@ -8,7 +8,7 @@ use super::{
     ARCHIVE, PROGRAM, docker_archive, gnu_gzip, patched, prose, read, release, size, their_zstd, tree, two_builds,
 };
 use crate::checks::kits::release::{MAIN, Release, kit, linux_image};
-use crate::support::{Project, Registry, Sandbox, decompressed, noise, run, sha256, tar_of, write_script};
+use crate::support::{Project, Registry, Sandbox, TestImage, decompressed, noise, run, sha256, tar_of, write_script};
 
 #[test]
 fn a_build_comes_back_byte_for_byte_at_each_level_without_a_cache() {
@@ -185,7 +185,9 @@ fn the_summaries_fit_a_screen_and_end_with_the_answer() {
             let tar = tar_of(&[("file", side.as_bytes()), ("number", &[number])]);
             sandbox.write(&format!("{side}/kept-{number}"), [number]);
             sandbox.write(&format!("{side}/patched-{number}"), &tar);
-            sandbox.write(&format!("{side}/repacked-{number}"), their_zstd(&tar));
+            let name = format!("example.test/app:{number}");
+            let archive = docker_archive(&[(&name, TestImage::holding(side))], <[u8]>::to_vec);
+            sandbox.write(&format!("{side}/repacked-{number}.tar.zst"), their_zstd(&archive));
             sandbox.write(&format!("{side}/whole-{number}"), their_zstd(&noise(&format!("{side}{number}"), 99)));
         }
         sandbox.write(&format!("new/added-{number}"), noise("shared", 9000));

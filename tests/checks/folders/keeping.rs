@@ -4,8 +4,9 @@ use std::fs;
 
 use super::{kit, remove, with_release};
 use crate::checks::fixture::Tar;
+use crate::checks::fixture::archive::gzip;
 use crate::checks::kits::release::linux_image;
-use crate::support::{Sandbox, sha256};
+use crate::support::{Sandbox, noise, sha256};
 
 fn archive() -> Vec<u8> {
     Tar::of(&[linux_image("app:1", "amd64")]).bytes()
@@ -54,6 +55,27 @@ fn seal_after_a_killed_seal_finds_the_kit() {
     sandbox.tool("seal kit").succeeds();
     sandbox.tool("verify kit").succeeds();
     assert!(!sandbox.path("kit/sha256sum-amd64.txt").exists());
+}
+
+#[test]
+fn a_persons_own_tarballs_come_out_of_a_delta_byte_for_byte_whatever_their_state() {
+    let sandbox = with_release();
+    kit(&sandbox, "--out old").succeeds();
+    let tar = Tar(Vec::new()).with("notes", noise("notes", 200_000)).bytes();
+    let whole = gzip(&tar);
+    sandbox.write("own/cut.tar.gz", &whole[..whole.len() / 2]);
+    sandbox.write("own/cut.tar", &tar[..tar.len() / 2]);
+    sandbox.write("own/padded.tar.gz", [&whole[..], &[0; 512]].concat());
+    kit(&sandbox, "--file own --out new").succeeds();
+    sandbox.write("new/mine.tar.zst", zstd::encode_all(&*tar, 1).unwrap());
+    sandbox.tool("delta old new --out d").succeeds();
+    sandbox.tool("apply old d --out made").succeeds();
+    for name in ["files/own/cut.tar.gz", "files/own/cut.tar", "files/own/padded.tar.gz", "mine.tar.zst"] {
+        let [made, new] = ["made", "new"].map(|kit| fs::read(sandbox.path(kit).join(name)).unwrap());
+        assert!(made == new, "{name}");
+    }
+    sandbox.tool("apply old nope --out x").fails().says(&["cannot read nope"]);
+    sandbox.tool("apply nope d --out x").fails().says(&["cannot read nope"]);
 }
 
 #[test]
