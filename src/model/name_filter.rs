@@ -1,5 +1,7 @@
 //! Choosing images by name.
 
+use std::collections::BTreeSet;
+
 use super::name::{DOCKER_HUB, ImageName};
 use crate::Result;
 use crate::base::digest::Digest;
@@ -42,17 +44,29 @@ impl NameFilter {
 
     /// Finds the patterns that are mistyped, given every name that there was to choose from.
     pub(crate) fn check(&self, report: &Reporter, names: &[&ImageName]) -> Result<()> {
-        if let Some(pattern) = unmatched(&self.only, names).next() {
-            bail!(
-                "--only {pattern} matches none of the images: {}", some_of(names);
-                "a pattern must fit a whole name, with or without its registry and tag; `*` stands for any text"
-            );
-        }
+        require_matches("--only", &self.only, names)?;
         for pattern in unmatched(&self.exclude, names) {
             report.warn(format!("--exclude {pattern} matches none of the images"));
         }
         Ok(())
     }
+
+    /// The same where one image too many does harm, as in a registry.
+    pub(crate) fn check_strictly(&self, names: &[&ImageName]) -> Result<()> {
+        require_matches("--only", &self.only, names)?;
+        require_matches("--exclude", &self.exclude, names)
+    }
+}
+
+fn require_matches(flag: &str, patterns: &[String], names: &[&ImageName]) -> Result<()> {
+    if let Some(pattern) = unmatched(patterns, names).next() {
+        let distinct: BTreeSet<String> = names.iter().map(ToString::to_string).collect();
+        bail!(
+            "{flag} {pattern} matches none of the images: {}", some_of(distinct);
+            "a pattern must fit a whole name, with or without its registry and tag; `*` stands for any text"
+        );
+    }
+    Ok(())
 }
 
 fn unmatched<'a>(patterns: &'a [String], names: &[&ImageName]) -> impl Iterator<Item = &'a String> {

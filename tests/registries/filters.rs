@@ -46,5 +46,7 @@ fn signatures_and_digests_go_with_their_image() {
             assert_eq!(target.manifest(&name).is_some(), index < 4, "entry {index} with {arguments}");
         }
     }
-    sandbox.tool(&format!("push a.tar --only web --to {}", target.host)).fails().says(&["matches none"]);
+    for flag in ["--only", "--exclude"] {
+        sandbox.tool(&format!("push a.tar {flag} web --to {}", target.host)).fails().says(&["matches none"]);
+    }
 }

@@ -179,7 +179,7 @@ fn load(session: &Session, options: &PushOptions) -> Result<(Vec<Loaded>, Vec<Er
     if !failures.is_empty() {
         return Ok((filtered(loaded, &filter), failures));
     }
-    filter.check(&session.report, &Vec::from_iter(loaded.iter().map(|it| &it.name)))?;
+    filter.check_strictly(&Vec::from_iter(loaded.iter().map(|it| &it.name)))?;
     let loaded = filtered(loaded, &filter);
     if loaded.is_empty() {
         bail!("--exclude leaves no image");
