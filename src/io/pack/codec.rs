@@ -29,10 +29,10 @@ impl Compression {
         }
     }
 
-    /// A layer's pieces are compressed while it arrives, so smaller ones start sooner. They cost 0.3% in size.
+    /// A layer's pieces are compressed while it arrives, so smaller ones start sooner. They cost 0.8% in size.
     pub(crate) fn layer_piece_size(self) -> u64 {
         match self {
-            Self::Fast | Self::Default => 8 << 20,
+            Self::Fast | Self::Default => 4 << 20,
             Self::Best => self.piece_size(),
         }
     }
