@@ -90,7 +90,7 @@ impl ChartSource {
     /// Asks the repository each time, as a version may be a range. `--offline` takes its last answer.
     fn pull(&self, session: &Session, mirrors: &[Mirror]) -> Result<Blob> {
         let last_seen = ("chart", &self.repository, &self.chart, &self.version);
-        let cached = session.store.note(&last_seen).and_then(|digest| session.store.blob(digest));
+        let cached = session.store.noted_blob(&last_seen);
         if let Some(package) = cached.filter(|_| session.settings.offline) {
             return Ok(package);
         }

@@ -98,7 +98,7 @@ impl SiteFile {
 /// Fetches it each time, as no checksum says that it is the same. `--offline` takes the last copy.
 fn download(session: &Session, url: &reqwest::Url) -> Result<Blob> {
     let last_seen = ("file", url.as_str());
-    let cached = session.store.note(&last_seen).and_then(|digest| session.store.blob(digest));
+    let cached = session.store.noted_blob(&last_seen);
     if let Some(file) = cached.filter(|_| session.settings.offline) {
         return Ok(file);
     }

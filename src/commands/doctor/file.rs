@@ -47,11 +47,7 @@ impl GivenFile {
             bail!("it is {seems}, and no program, archive or delta"; "give a log to --log, and a config to --site");
         }
         let agent = if bytes.starts_with(ELF_MAGIC) { Agent::parse_linux(&bytes) } else { Agent::parse(&bytes) };
-        let agent = agent.map_err(|error| match is_program(&bytes) {
-            true => error,
-            false => error.hint("give a config to --site, and a log to --log"),
-        })?;
-        Ok(Self::Program(Box::new(agent), bytes))
+        Ok(Self::Program(Box::new(agent?), bytes))
     }
 }
 

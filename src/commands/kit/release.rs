@@ -98,7 +98,7 @@ impl<'a> ReleaseOrigin<'a> {
         }
         let url = self.url(name)?;
         let key = ("release file", url.as_str());
-        let cached = session.store.note(&key).and_then(|digest| session.store.blob(digest));
+        let cached = session.store.noted_blob(&key);
         if let Some(file) = cached.filter(|file| check(file).is_ok()) {
             return Ok(file);
         }

@@ -31,7 +31,7 @@ impl Net {
             download.headers.iter().fold(url.to_string(), |asked, (name, value)| format!("{asked}\n{name}: {value}"));
         let key = ("download", asked, download.checksum != Checksum::None);
         if !refresh
-            && let Some(blob) = self.store.note(&key).and_then(|digest| self.store.blob(digest))
+            && let Some(blob) = self.store.noted_blob(&key)
             && !is_unwanted_page(download, &blob, false)?
         {
             return Ok(blob);

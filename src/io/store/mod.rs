@@ -204,12 +204,17 @@ impl Store {
 
     /// The blob that `make` gives, which is only called if the one it gave for `key` before is gone.
     pub fn derived_blob(&self, key: &impl Serialize, make: impl FnOnce() -> Result<Blob>) -> Result<Blob> {
-        if let Some(blob) = self.note(key).and_then(|digest| self.blob(digest)) {
+        if let Some(blob) = self.noted_blob(key) {
             return Ok(blob);
         }
         let blob = make()?;
         self.set_note(key, &blob.digest);
         Ok(blob)
+    }
+
+    /// The blob whose digest is the note for `key`, if both are still here.
+    pub fn noted_blob(&self, key: &impl Serialize) -> Option<Blob> {
+        self.blob(self.note(key)?)
     }
 
     pub fn note<T: DeserializeOwned>(&self, key: &impl Serialize) -> Option<T> {

@@ -1,6 +1,6 @@
 //! `delta` and `apply`.
 
-use rke2_build::{Applied, ApplyOptions, DeltaFacts, DeltaOptions, OutputFile, Session};
+use rke2_build::{Applied, ApplyOptions, DeltaFacts, DeltaOptions, OutputFile, Session, count};
 
 use super::Outcome;
 use crate::ui::upgrade::lead_in;
@@ -58,7 +58,7 @@ fn overview(facts: &DeltaFacts, verbose: bool) -> String {
         let files = made_by(facts, method);
         if !files.is_empty() {
             let bytes = format!("{:>10}", size(total(files.iter().copied())));
-            rows.push([method.to_owned(), format!("{:>9}", count(files.len())), bytes, meaning.to_owned()]);
+            rows.push([method.to_owned(), format!("{:>9}", count(files.len(), "file")), bytes, meaning.to_owned()]);
         }
     }
     text += &table(rows);
@@ -88,7 +88,7 @@ fn applied_text(applied: &Applied, verbose: bool) -> String {
         &repacked,
     );
     text += "Who made the delta was not checked. `rke2-xtask verify --key` checks that.\n";
-    let files = format!("{}, {}", count(applied.files.len()), size(total(&applied.files)));
+    let files = format!("{}, {}", count(applied.files.len(), "file"), size(total(&applied.files)));
     text + &format!("{GOOD}Made {}{GOOD:#} as a copy of {}: {files}", applied.out.display(), applied.new)
 }
 
@@ -103,10 +103,6 @@ fn names(heading: &str, files: &[&OutputFile]) -> String {
         lines.push(format!("  and {} more, which --verbose lists\n", files.len() - NAMED));
     }
     if files.is_empty() { String::new() } else { format!("{heading}\n{}", lines.concat()) }
-}
-
-fn count(files: usize) -> String {
-    format!("{files} {}", if files == 1 { "file" } else { "files" })
 }
 
 fn total<'a>(files: impl IntoIterator<Item = &'a OutputFile>) -> u64 {

@@ -8,10 +8,8 @@ use rke2_build::{Change, Detail, Differences, Session};
 use super::count;
 use crate::commands::Outcome;
 use crate::ui::upgrade::lead_in;
-use crate::ui::{STRONG, Ui, plain, size, table};
+use crate::ui::{SCREEN, STRONG, Ui, plain, size, table};
 
-/// A screen of 24 lines, less one for the prompt.
-const HEIGHT: usize = 23;
 const WIDTH: usize = 80;
 
 /// How many files of one image or bundle `--verbose` shows. `--json` has them all.
@@ -41,7 +39,7 @@ fn text(found: &Differences, is_verbose: bool) -> String {
         return lead + &everything(found) + &end;
     }
     end.insert_str(0, "\n--verbose lists every file, program and Go module that differs.\n");
-    let room = HEIGHT.saturating_sub(lead.lines().count() + end.lines().count());
+    let room = SCREEN.saturating_sub(lead.lines().count() + end.lines().count());
     lead + &overview(found, room) + &end
 }
 
