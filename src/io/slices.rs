@@ -4,6 +4,7 @@ use std::fs::File;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
+use crate::base::shell::quoted_path;
 use crate::model::format::Format;
 
 /// Three digits keep a shell's `NAME.*` in the right order.
@@ -11,6 +12,11 @@ pub(crate) const LIMIT: usize = 999;
 
 pub(crate) fn slice_of(whole: &Path, number: usize) -> PathBuf {
     whole.with_added_extension(format!("{number:03}"))
+}
+
+/// The shell command that makes the file `name` of its slices.
+pub(crate) fn join_command(name: &str) -> String {
+    format!("cat {0}.[0-9][0-9][0-9] > {0}", quoted_path(name))
 }
 
 /// The archive that `path` is a slice of.

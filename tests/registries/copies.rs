@@ -94,3 +94,12 @@ fn slices_are_checked_and_may_be_deleted_once_joined() {
     sandbox.tool("verify d").succeeds().says(&["checksum-unlisted"]);
     repack(&sandbox, "d/s-part1.tar").succeeds();
 }
+
+#[test]
+fn the_command_that_joins_slices_can_be_pasted() {
+    let sandbox = Sandbox::new();
+    sandbox.write("in.tar", docker_archive(&[("a/large:1", &TestImage::holding(noise("large", 300_000)))]));
+    let join = "cat 'a;b-part1.tar'.[0-9][0-9][0-9] > 'a;b-part1.tar'";
+    sandbox.tool("airgap --offline in.tar --out d/a;b.tar --split 200KB --slice").succeeds().says(&[join]);
+    sandbox.tool("verify d").succeeds().says(&[join]);
+}

@@ -118,9 +118,9 @@ impl Writer<'_> {
         if count > slices::LIMIT as u64 {
             bail!("{name} would take more than {} slices", slices::LIMIT; "raise --split");
         }
+        let join = slices::join_command(name);
         session.report.warn(format!(
-            "{name} is cut into {count} slices. `push` and `verify` read them as they are; for a node, join them first: \
-             cat {name}.[0-9][0-9][0-9] > {name}"
+            "{name} is cut into {count} slices. `push` and `verify` read them as they are; for a node, join them first: {join}"
         ));
         let mut staged = Vec::new();
         for (number, offset) in (1..).zip((0..count).map(|index| index * limit)) {

@@ -42,7 +42,7 @@ fn check_content(entry: &Entry) -> Option<Finding> {
         return Some(code::CHECKSUM_MISMATCH.of(entry, cause));
     }
     let finding = code::CHECKSUM_MISMATCH.of(entry, "it is not what the slices beside it give when they are joined");
-    let fix = format!("delete it, and join the slices again: cat {0}.[0-9][0-9][0-9] > {0}", entry.name);
+    let fix = format!("delete it, and join the slices again: {}", slices::join_command(&entry.name));
     (entry.digest_of_slices? != digest).then(|| finding.fix(fix))
 }
 

@@ -4,6 +4,7 @@ use crate::folder::Entry;
 use crate::images::scan::{Damage, Scan};
 use crate::io::archive::Format;
 use crate::io::file_kind::FileKind;
+use crate::io::slices;
 use crate::model::node::ZSTD_WINDOW_LOG;
 use crate::node::code;
 use crate::node::finding::{Finding, Findings};
@@ -15,7 +16,7 @@ pub(super) fn check(entry: &Entry, scan: &Scan, findings: &mut Findings) {
         findings.add(code::ZSTD_WINDOW.of(entry, cause));
     }
     if entry.is_sliced() {
-        let fix = format!("for a node, join them: cat {0}.[0-9][0-9][0-9] > {0}", entry.name);
+        let fix = format!("for a node, join them: {}", slices::join_command(&entry.name));
         findings.add(
             code::ARCHIVE_SLICED.of(entry, "it is cut into slices, which `push` reads and a node does not").fix(fix),
         );
