@@ -50,8 +50,11 @@ impl Signatures {
         let secured = collect_all(secured, |count| format!("the signatures of {count} images are not in order"))?;
         let unsure = selections.iter().map(|it| it.source).filter(|source| source.may_have_other_attachments());
         let unsure = some_of(unsure.map(|source| &source.name));
-        if !unsure.is_empty() {
-            report.warn(format!("--offline: the cache does not know whether there are signatures for {unsure}"));
+        if self.kept != Attachments::LeftBehind && !unsure.is_empty() {
+            bail!(
+                "--offline: the cache does not know whether there are signatures for {unsure}";
+                "run the command once without --offline, or give --no-signatures to pack the images without them"
+            );
         }
         let mut seen: BTreeSet<String> = selections.iter().map(|it| it.source.name.canonical()).collect();
         let mut attached = Vec::new();

@@ -16,7 +16,6 @@ use super::object::{KubernetesObject, items, text};
 use super::search::{self, Found, Gap, Mention};
 use crate::base::error::{Context, bail, collect_all};
 use crate::base::files::folder_of;
-use crate::base::text::some_of;
 use crate::folder::details::PullingPod;
 use crate::io::net::Mirror;
 use crate::io::session::Session;
@@ -73,7 +72,7 @@ impl DeploymentReader<'_> {
     /// Reads all the inputs together, as one may hold the values of a chart in another. Every fault is reported.
     pub fn read(&self, paths: &[PathBuf]) -> Result<Deployment> {
         let (archives, others): (Vec<_>, Vec<_>) = paths.iter().cloned().partition(|path| is_archive(path));
-        let mut inputs = collect_all(others.iter().map(|path| self.open(path)), unreadable)?;
+        let mut inputs = collect_all(others.iter().map(|path| Self::open(path, paths)), unreadable)?;
         self.render_resources(&mut inputs)?;
         collect_all(inputs.iter_mut().map(|input| self.render_with_defaults(input)), unreadable)?;
         self.render_resources(&mut inputs)?;
@@ -85,19 +84,13 @@ impl DeploymentReader<'_> {
         Ok(deployment)
     }
 
-    fn open(&self, path: &Path) -> Result<OpenInput> {
+    fn open(path: &Path, inputs: &[PathBuf]) -> Result<OpenInput> {
         let mut input = OpenInput { label: list::label_of(path), ..OpenInput::default() };
         if is_chart(path) {
             return Ok(OpenInput { chart_paths: vec![path.to_owned()], ..input });
         }
         if path.is_dir() {
-            let ManifestFolder { objects, charts, passed_over } = ManifestFolder::read(path)?;
-            if !passed_over.is_empty() {
-                let files = some_of(&passed_over);
-                self.session
-                    .report
-                    .warn(format!("lists and archives in a folder count only if you name them: {files}"));
-            }
+            let ManifestFolder { objects, charts } = ManifestFolder::read(path, inputs)?;
             return Ok(OpenInput { objects, chart_paths: charts, ..input });
         }
         match list::read_either(path)? {

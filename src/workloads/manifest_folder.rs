@@ -1,5 +1,6 @@
 //! A folder of manifests, which is one input.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use walkdir::WalkDir;
@@ -11,6 +12,7 @@ use super::object::KubernetesObject;
 use crate::Result;
 use crate::base::error::{Context, bail, collect_all};
 use crate::base::files::folder_of;
+use crate::base::text::some_of;
 use crate::folder::is_litter;
 use crate::io::file_kind::name_of;
 
@@ -22,14 +24,13 @@ const MANIFEST_SUFFIXES: [&str; 3] = [".yaml", ".yml", ".json"];
 pub(super) struct ManifestFolder {
     pub objects: Vec<KubernetesObject>,
     pub charts: Vec<PathBuf>,
-    /// The lists and archives, which are inputs only if they are named.
-    pub passed_over: Vec<String>,
 }
 
 impl ManifestFolder {
-    pub fn read(root: &Path) -> Result<Self> {
+    /// A list or an archive in it may be a leftover or may be needed, so it must be among the command's `inputs`.
+    pub fn read(root: &Path, inputs: &[PathBuf]) -> Result<Self> {
         let mut folder = Self::default();
-        let mut manifests = Vec::new();
+        let (mut manifests, mut lists_and_archives) = (Vec::new(), Vec::new());
         let walk = WalkDir::new(root).min_depth(1).follow_links(true).sort_by_file_name().into_iter();
         let mut entries = walk.filter_entry(|entry| is_content(entry.file_name().as_ref()));
         while let Some(entry) = entries.next() {
@@ -38,7 +39,7 @@ impl ManifestFolder {
             if is_chart(path) {
                 folder.charts.push(path.to_owned());
             } else if is_archive(path) || is_list(path) {
-                folder.passed_over.push(path.display().to_string());
+                lists_and_archives.push(path.to_owned());
             } else if path.is_dir() {
                 continue;
             } else if MANIFEST_SUFFIXES.iter().any(|suffix| name_of(path).to_lowercase().ends_with(suffix)) {
@@ -56,8 +57,22 @@ impl ManifestFolder {
         }
         let manifests = collect_all(manifests, |count| format!("{count} manifests cannot be read"))?;
         folder.objects = manifests.into_iter().flatten().collect();
+        check_named(&lists_and_archives, inputs)?;
         Ok(folder)
     }
+}
+
+fn check_named(files: &[PathBuf], inputs: &[PathBuf]) -> Result<()> {
+    let named: BTreeSet<PathBuf> = inputs.iter().filter_map(|input| input.canonicalize().ok()).collect();
+    let unnamed = files.iter().filter(|file| !file.canonicalize().is_ok_and(|place| named.contains(&place)));
+    let unnamed = some_of(unnamed.map(|file| file.display()));
+    if !unnamed.is_empty() {
+        bail!(
+            "lists and archives in a folder count only if you name them: {unnamed}";
+            "give each as an input of its own, or move it out of the folder"
+        );
+    }
+    Ok(())
 }
 
 fn is_content(name: &Path) -> bool {

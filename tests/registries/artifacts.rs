@@ -214,3 +214,16 @@ fn a_signature_of_one_platform_keeps_that_image_and_its_tag_is_never_mixed_unask
     target.push("old/web:1", &arm);
     push("old").fails().says(&["cannot get the digest that is signed", "--force"]);
 }
+
+#[test]
+#[ignore = "needs docker-registry: run scripts/test"]
+fn a_cache_that_never_asked_for_signatures_does_not_drop_them_offline() {
+    let (sandbox, source) = (Sandbox::new(), Registry::start());
+    source.push("web:1", &TestImage::holding("web"));
+    let web = source.name("web:1");
+    pack(&sandbox, &[&web], "--no-signatures").succeeds();
+    pack(&sandbox, &[&web], "--offline").fails().says(&["signatures for", "web:1", "--no-signatures"]);
+    pack(&sandbox, &[&web], "--offline --no-signatures").succeeds();
+    pack(&sandbox, &[&web], "").succeeds();
+    pack(&sandbox, &[&web], "--offline").succeeds().never_says(&["warning"]);
+}

@@ -52,6 +52,7 @@ fn the_files_of_a_hauler_manifest_travel_too() {
     site.sandbox.write("haul/all.yaml", &manifest);
     site.kit("--images haul/all.yaml").succeeds();
     assert_eq!([site.read("kit/files/notes.txt"), site.read("kit/files/get.sh")], ["notes", "script"]);
+    site.sandbox.tool("airgap --offline haul/all.yaml").fails().says(&["haul/all.yaml names files", "kit"]);
     site.sandbox.write("haul/all.yaml", manifest.replace("get.sh", "../install.sh"));
     site.kit("--images haul/all.yaml").fails().says(&["../install.sh", "another name"]);
 }

@@ -5,7 +5,7 @@ use crate::support::{Registry, Sandbox, TestImage};
 
 #[test]
 fn a_folder_of_manifests_is_one_input() {
-    let site = Site::holding(&["a/web:1", "a/db:1"]);
+    let site = Site::holding(&["a/web:1", "a/db:1", "a/listed:1"]);
     site.sandbox.write("apps/rbac.yaml", "apiVersion: rbac.authorization.k8s.io/v1\nkind: Role\n");
     site.kit("--images apps --images images.tar").fails().says(&["apps names no image"]);
 
@@ -17,7 +17,9 @@ fn a_folder_of_manifests_is_one_input() {
     assert_eq!(made["inputs"][0], serde_json::json!({"input": "apps", "images": 2, "charts": 0, "files": 0}));
 
     site.sandbox.write("apps/more.txt", "a/listed:1");
-    site.kit("--images apps --images images.tar").succeeds().says(&["only if you name them", "apps/more.txt"]);
+    site.kit("--images apps --images images.tar").fails().says(&["only if you name them", "apps/more.txt"]);
+    let made = site.kit("--images apps --images ./apps/more.txt --images images.tar").json();
+    assert_eq!(made["inputs"][1]["images"], 1);
     site.sandbox.write("apps/rendered.yaml", "");
     site.kit("--images apps --images images.tar").fails().says(&["apps/rendered.yaml is empty"]);
 }

@@ -192,8 +192,11 @@ fn signatures(options: &AirgapOptions) -> Result<Signatures> {
 }
 
 fn check_inputs_fit(session: &Session, inputs: &Inputs) -> Result<()> {
-    for count in inputs.deployment.counts.iter().filter(|count| count.files > 0) {
-        session.report.warn(format!("{} names files too, which only `kit` carries", count.input));
+    if let Some(count) = inputs.deployment.counts.iter().find(|count| count.files > 0) {
+        bail!(
+            "{} names files, which an image archive cannot hold", count.input;
+            "give it to `rke2-xtask kit --images`, or take the manifest of kind Files out of it"
+        );
     }
     for gap in &inputs.unchecked {
         session.report.warn(format!("{gap}. If the site needs more images, name them in a list"));
