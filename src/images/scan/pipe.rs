@@ -1,6 +1,7 @@
 //! Handing a stream from one thread to another.
 
-use std::io::{self, Cursor, Read};
+use std::io::{self, Read};
+use std::ops::Range;
 use std::sync::mpsc::{Receiver, Sender, SyncSender, channel, sync_channel};
 
 use crate::base::files::BUFFER;
@@ -15,12 +16,19 @@ pub(super) fn relay<A: Send, B>(produce: impl FnOnce(Feed) -> A + Send, consume:
     let (emptied, spare) = channel();
     parallel::both(
         move || produce(Feed { filled, spare }),
-        move || consume(Pipe { incoming, emptied, current: Cursor::default() }),
+        move || consume(Pipe { incoming, emptied, current: Chunk::default() }),
     )
 }
 
+/// A buffer keeps its full length, so that it need not be zeroed when it is used again.
+#[derive(Default)]
+struct Chunk {
+    buffer: Vec<u8>,
+    unread: Range<usize>,
+}
+
 pub(super) struct Feed {
-    filled: SyncSender<Vec<u8>>,
+    filled: SyncSender<Chunk>,
     spare: Receiver<Vec<u8>>,
 }
 
@@ -28,11 +36,10 @@ impl Feed {
     /// Passes on `source` until it ends or fails, or the consumer has had enough.
     pub fn pump(self, mut source: impl Read) -> io::Result<()> {
         loop {
-            let mut buffer = self.spare.try_recv().unwrap_or_else(|_| vec![0; BUFFER]);
-            buffer.resize(BUFFER, 0);
+            let spare = self.spare.try_iter().find(|buffer| !buffer.is_empty());
+            let mut buffer = spare.unwrap_or_else(|| vec![0; BUFFER]);
             let count = source.read(&mut buffer)?;
-            buffer.truncate(count);
-            if count == 0 || self.filled.send(buffer).is_err() {
+            if count == 0 || self.filled.send(Chunk { buffer, unread: 0..count }).is_err() {
                 return Ok(());
             }
         }
@@ -41,28 +48,29 @@ impl Feed {
 
 /// Ends where the producer stopped, for whatever reason.
 pub(super) struct Pipe {
-    incoming: Receiver<Vec<u8>>,
+    incoming: Receiver<Chunk>,
     emptied: Sender<Vec<u8>>,
-    current: Cursor<Vec<u8>>,
+    current: Chunk,
 }
 
 impl Pipe {
     /// Lets the producer run to its end.
     pub fn drain(self) {
-        for buffer in &self.incoming {
-            drop(self.emptied.send(buffer));
+        for chunk in &self.incoming {
+            drop(self.emptied.send(chunk.buffer));
         }
     }
 }
 
 impl Read for Pipe {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        if self.current.position() == self.current.get_ref().len() as u64
+        if self.current.unread.is_empty()
             && let Ok(next) = self.incoming.recv()
         {
-            let used = std::mem::replace(&mut self.current, Cursor::new(next));
-            drop(self.emptied.send(used.into_inner()));
+            drop(self.emptied.send(std::mem::replace(&mut self.current, next).buffer));
         }
-        self.current.read(buffer)
+        let count = (&self.current.buffer[self.current.unread.clone()]).read(buffer)?;
+        self.current.unread.start += count;
+        Ok(count)
     }
 }
