@@ -100,6 +100,23 @@ fn a_self_signed_certificate_is_taken_only_if_it_is_trusted_and_names_the_host()
 }
 
 #[test]
+#[ignore = "needs docker-registry, openssl and htpasswd: run scripts/test"]
+fn a_machine_without_ca_certificates_lacks_only_the_servers_that_need_them() {
+    let (site, plain) = (Guarded::start(), Registry::start());
+    let empty = site.sandbox.write("no-authorities/empty.pem", "");
+    let bare = |run: Run| run.env("SSL_CERT_FILE", &empty).env("SSL_CERT_DIR", site.sandbox.path("no-authorities"));
+    let login = json!({ "username": "me", "password": PASSWORD });
+    bare(site.sandbox.tool(&format!("push out.tar.zst --to http://{}", plain.host))).succeeds().says(&["1 pushed"]);
+    bare(site.push_with(json!({ "auth": login }))).fails().says(&["install this machine's CA certificates", "ca_file"]);
+    bare(site.push_with(json!({ "auth": login, "tls": { "ca_file": "ca.pem" } }))).succeeds().says(&["1 pushed"]);
+
+    site.sandbox.write("damaged.pem", "-----BEGIN CERTIFICATE-----\nAAAA\n-----END CERTIFICATE-----\n");
+    site.push_with(json!({ "tls": { "ca_file": "damaged.pem" } }))
+        .fails()
+        .says(&["damaged.pem", "a damaged certificate"]);
+}
+
+#[test]
 fn a_wrong_password_fails_at_once_and_an_echoed_one_is_hidden() {
     let sandbox = Sandbox::new();
     sandbox.write(

@@ -178,10 +178,7 @@ impl Net {
 
 fn new_client(trust: &Trust, direct: bool) -> Result<reqwest::Client> {
     let builder = trust.apply(reqwest::Client::builder().user_agent(USER_AGENT).redirect(redirect::Policy::none()))?;
-    if direct { builder.no_proxy() } else { builder }.build().map_err(|error| {
-        Error::from_chain(&error)
-            .hint("install this machine's CA certificates, or name a file of them in SSL_CERT_FILE")
-    })
+    if direct { builder.no_proxy() } else { builder }.build().map_err(|error| Error::from_chain(&error))
 }
 
 /// A response body that can be read from an ordinary thread.

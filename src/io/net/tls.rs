@@ -1,16 +1,17 @@
 //! Judging a server's certificate, and presenting our own.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use reqwest::ClientBuilder;
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
-use rustls::crypto::CryptoProvider;
+use rustls::crypto::{CryptoProvider, verify_tls12_signature, verify_tls13_signature};
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName, UnixTime};
 use rustls::server::ParsedCertificate;
 use rustls::sign::{CertifiedKey, SingleCertAndKey};
 use rustls::{
-    AlertDescription, CertificateError, ClientConfig, DigitallySignedStruct, InconsistentKeys, SignatureScheme,
+    AlertDescription, CertificateError, ClientConfig, DigitallySignedStruct, InconsistentKeys, RootCertStore,
+    SignatureScheme,
 };
 use rustls_platform_verifier::Verifier;
 
@@ -34,6 +35,10 @@ struct ClientCertificate {
 impl Trust {
     pub fn set_authorities(&mut self, pem: &str) -> Result<()> {
         self.authorities = certificates_in(pem)?;
+        let (_, damaged) = RootCertStore::empty().add_parsable_certificates(self.authorities.clone());
+        if damaged > 0 {
+            bail!("the file holds a damaged certificate");
+        }
         Ok(())
     }
 
@@ -53,15 +58,15 @@ impl Trust {
     }
 
     pub(super) fn apply(&self, builder: ClientBuilder) -> Result<ClientBuilder> {
-        if !self.has_certificates() {
-            return Ok(builder.tls_danger_accept_invalid_certs(self.skip_verify));
-        }
         let provider = CryptoProvider::get_default().context(|| "no cryptography is set up")?;
         let verifier: Arc<dyn ServerCertVerifier> = if self.skip_verify {
             Arc::new(AnyCertificate(provider.signature_verification_algorithms.supported_schemes()))
         } else {
-            let usual = Verifier::new_with_extra_roots(self.authorities.clone(), Arc::clone(provider));
-            Arc::new(AlsoSelfSigned { usual: usual.map_err(Error::new)?, trusted: self.authorities.clone() })
+            Arc::new(Authorities {
+                own: self.authorities.clone(),
+                provider: Arc::clone(provider),
+                all: OnceLock::new(),
+            })
         };
         let config = ClientConfig::builder_with_provider(Arc::clone(provider));
         let config = config.with_safe_default_protocol_versions().map_err(Error::new)?;
@@ -108,6 +113,9 @@ pub(super) fn hint(error: &rustls::Error) -> Option<&'static str> {
         rustls::Error::InvalidCertificate(_) => {
             Some("trust its CA with `tls.ca_file` in --registries, or with SSL_CERT_FILE")
         }
+        rustls::Error::General(text) if text.contains("CA certificates") => Some(
+            "install this machine's CA certificates, or name the server's CA as `tls.ca_file` in --registries or in SSL_CERT_FILE",
+        ),
         rustls::Error::AlertReceived(
             BadCertificate | CertificateExpired | CertificateRequired | HandshakeFailure | UnknownCA,
         ) => Some(
@@ -124,27 +132,30 @@ fn is_ca_as_server(error: &rustls::Error) -> bool {
     matches!(other.0.downcast_ref(), Some(webpki::Error::CaUsedAsEndEntity))
 }
 
-/// `openssl req -x509` marks a self-signed certificate as a CA's, and rustls refuses such a certificate from a server.
-/// A node accepts the certificate if `ca_file` holds it, and so does this verifier.
+/// The system's CAs, and those of `ca_file`.
 #[derive(Debug)]
-struct AlsoSelfSigned {
-    usual: Verifier,
-    trusted: Vec<CertificateDer<'static>>,
+struct Authorities {
+    own: Vec<CertificateDer<'static>>,
+    provider: Arc<CryptoProvider>,
+    /// The system's are read at the first handshake. Plain HTTP needs none, and a machine at a site may have none.
+    all: OnceLock<Result<Verifier, rustls::Error>>,
 }
 
-impl ServerCertVerifier for AlsoSelfSigned {
+impl ServerCertVerifier for Authorities {
     fn verify_server_cert(
         &self,
-        own: &CertificateDer,
+        certificate: &CertificateDer,
         chain: &[CertificateDer],
         server: &ServerName,
         ocsp: &[u8],
         now: UnixTime,
     ) -> Result<ServerCertVerified, rustls::Error> {
-        match self.usual.verify_server_cert(own, chain, server, ocsp, now) {
-            // The usual verifier has checked the dates by now, but not yet the server's name.
-            Err(error) if is_ca_as_server(&error) && self.trusted.iter().any(|trusted| trusted == own) => {
-                rustls::client::verify_server_name(&ParsedCertificate::try_from(own)?, server)?;
+        let all = self.all.get_or_init(|| Verifier::new_with_extra_roots(self.own.clone(), Arc::clone(&self.provider)));
+        match all.as_ref().map_err(Clone::clone)?.verify_server_cert(certificate, chain, server, ocsp, now) {
+            // `openssl req -x509` marks a self-signed certificate as a CA's, which rustls refuses from a server. A node
+            // accepts it if `ca_file` holds it. Its dates have been checked by now, but not yet the server's name.
+            Err(error) if is_ca_as_server(&error) && self.own.iter().any(|trusted| trusted == certificate) => {
+                rustls::client::verify_server_name(&ParsedCertificate::try_from(certificate)?, server)?;
                 Ok(ServerCertVerified::assertion())
             }
             verdict => verdict,
@@ -157,7 +168,7 @@ impl ServerCertVerifier for AlsoSelfSigned {
         certificate: &CertificateDer,
         signature: &DigitallySignedStruct,
     ) -> Result<HandshakeSignatureValid, rustls::Error> {
-        self.usual.verify_tls12_signature(message, certificate, signature)
+        verify_tls12_signature(message, certificate, signature, &self.provider.signature_verification_algorithms)
     }
 
     fn verify_tls13_signature(
@@ -166,11 +177,11 @@ impl ServerCertVerifier for AlsoSelfSigned {
         certificate: &CertificateDer,
         signature: &DigitallySignedStruct,
     ) -> Result<HandshakeSignatureValid, rustls::Error> {
-        self.usual.verify_tls13_signature(message, certificate, signature)
+        verify_tls13_signature(message, certificate, signature, &self.provider.signature_verification_algorithms)
     }
 
     fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {
-        self.usual.supported_verify_schemes()
+        self.provider.signature_verification_algorithms.supported_schemes()
     }
 }
 
