@@ -1,6 +1,7 @@
 //! Running a job over many items at once.
 
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+use std::sync::mpsc::sync_channel;
 use std::thread::{self, ScopedJoinHandle};
 
 use crate::Result;
@@ -45,6 +46,26 @@ pub(crate) fn try_map<'a, T: Sync, R: Send>(
     map(workers, items, attempt).into_iter().flatten().collect()
 }
 
+/// Hands each result to `consume` in the items' order, while `workers` threads get the next ones ready.
+pub(crate) fn try_for_each_ahead<T: Sync, R: Send>(
+    workers: usize,
+    items: &[T],
+    job: impl Fn(&T) -> Result<R> + Sync,
+    mut consume: impl FnMut(R) -> Result<()>,
+) -> Result<()> {
+    thread::scope(|scope| {
+        let mut lanes = Vec::new();
+        for first in 0..workers.min(items.len()) {
+            let (sender, receiver) = sync_channel(1);
+            let results = items[first..].iter().step_by(workers).map(&job);
+            scope.spawn(move || results.map(|result| sender.send(result)).all(|sent| sent.is_ok()));
+            lanes.push(receiver);
+        }
+        // The first lane that has nothing more is the one after the last item's.
+        lanes.iter().cycle().map_while(|lane| lane.recv().ok()).try_for_each(|result| consume(result?))
+    })
+}
+
 /// Runs two jobs side by side.
 pub(crate) fn both<A: Send, B>(first: impl FnOnce() -> A + Send, second: impl FnOnce() -> B) -> (A, B) {
     thread::scope(|scope| {
@@ -56,4 +77,39 @@ pub(crate) fn both<A: Send, B>(first: impl FnOnce() -> A + Send, second: impl Fn
 
 fn finish<T>(thread: ScopedJoinHandle<'_, T>) -> T {
     thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::Error;
+
+    #[test]
+    fn results_that_are_made_ahead_arrive_in_order() {
+        for (workers, count) in [(1, 5), (2, 0), (2, 7), (3, 9), (4, 2)] {
+            let items = Vec::from_iter(0..count);
+            let mut seen = Vec::new();
+            let consume = |item| {
+                seen.push(item);
+                Ok(())
+            };
+            try_for_each_ahead(workers, &items, |item| Ok(*item), consume).unwrap();
+            assert_eq!(seen, items);
+        }
+    }
+
+    #[test]
+    fn a_failure_on_either_side_ends_the_work_ahead() {
+        let items = Vec::from_iter(0..1000);
+        for (bad_job, bad_result) in [(5, -1), (-1, 5)] {
+            let started = AtomicUsize::new(0);
+            let job = |item: &i32| {
+                started.fetch_add(1, Ordering::Relaxed);
+                if *item == bad_job { Err(Error::new("broken")) } else { Ok(*item) }
+            };
+            let consume = |item| if item == bad_result { Err(Error::new("broken")) } else { Ok(()) };
+            assert_eq!(try_for_each_ahead(2, &items, job, consume).unwrap_err().to_string(), "broken");
+            assert!(started.into_inner() <= 10);
+        }
+    }
 }

@@ -6,6 +6,7 @@
 
 mod place;
 mod swap;
+mod writeback;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::io::{BufWriter, Write};
@@ -16,6 +17,7 @@ use serde::{Deserialize, Serialize};
 pub(crate) use place::Place;
 use swap::{Moves, Recovery, Swap, is_inside, is_present, move_file};
 pub(crate) use swap::{STAGING, check_whole};
+use writeback::EarlyWriteback;
 
 use crate::Result;
 use crate::base::digest::{Digest, Hashing};
@@ -140,7 +142,7 @@ impl<'a> Output<'a> {
         }
         let write_new = || -> Result<Staged> {
             let file = files::partial_file(&self.swap.scratch())?;
-            let mut writer = BufWriter::with_capacity(BUFFER, Hashing::new(file.as_file()));
+            let mut writer = BufWriter::with_capacity(BUFFER, Hashing::new(EarlyWriteback::new(file.as_file())));
             write(&mut writer)?;
             let written = writer.into_inner().map_err(|failure| failure.into_error())?;
             let (size, digest) = (written.size(), written.digest());

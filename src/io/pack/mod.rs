@@ -28,6 +28,7 @@ use crate::model::format::Format;
 /// Smaller pieces are quicker to compress again than to look up.
 const WORTH_CACHING: u64 = 64 << 10;
 
+/// Two threads get pieces ready as fast as a third can hash and write them.
 const WRITE_AHEAD: usize = 2;
 
 /// Part of every key, so that pieces from other encoder versions are not mixed in. A test keeps it current.
@@ -76,7 +77,8 @@ impl Packer<'_> {
             .report
             .task(format!("Compressing {what}"), Some(jobs.iter().map(|(piece, _)| piece.size()).sum()));
         let compress = |(piece, missing): &(Content, Vec<(Codec, Digest)>)| {
-            let raw = load(piece)?;
+            let mut raw = Vec::new();
+            load(piece, &mut raw)?;
             for &(codec, key) in missing {
                 store.seal(Bucket::Pieces, key, &self.level.setting(codec).compress(&raw)?)?;
             }
@@ -95,10 +97,14 @@ impl Packer<'_> {
         let (_, produced) = parallel::both(
             || {
                 parallel::map(parallel::cores(), &vec![(); parallel::cores()], |()| {
+                    // A new buffer for each piece would cost a twentieth of the time in page faults.
+                    let mut raw = Vec::new();
                     while let Ok(blob) = { receiver.lock().unwrap_or_else(PoisonError::into_inner).recv() }
                         && !has_ended.load(Ordering::Relaxed)
                     {
-                        let _ = self.size(&Content::from(&blob), codec);
+                        for piece in self.pieces(&Content::from(&blob)) {
+                            let _ = self.size_of_piece(&piece, codec, &mut raw);
+                        }
                     }
                 })
             },
@@ -114,33 +120,30 @@ impl Packer<'_> {
 
     /// The next pieces are got ready while the last ones are written.
     pub fn write(&self, content: &Content, codec: Codec, writer: &mut dyn Write) -> Result<()> {
-        let mut ready: Vec<Vec<u8>> = Vec::new();
-        for batch in self.pieces(content).chunks(WRITE_AHEAD).chain([&[][..]]) {
-            let (next, written) = parallel::both(
-                || parallel::try_map(parallel::cores(), batch, |piece| self.compressed(piece, codec)),
-                || ready.iter().try_for_each(|bytes| writer.write_all(bytes)),
-            );
-            written?;
-            ready = next?;
-        }
-        Ok(())
+        parallel::try_for_each_ahead(
+            WRITE_AHEAD,
+            &self.pieces(content),
+            |piece| self.compressed(piece, codec, &mut Vec::new()),
+            |bytes| Ok(writer.write_all(&bytes)?),
+        )
     }
 
     /// How many bytes [`Self::write`] gives.
     pub fn size(&self, content: &Content, codec: Codec) -> Result<u64> {
-        self.pieces(content).iter().map(|piece| self.size_of_piece(piece, codec)).sum()
+        let mut raw = Vec::new();
+        self.pieces(content).iter().map(|piece| self.size_of_piece(piece, codec, &mut raw)).sum()
     }
 
     /// The length of the piece's file would be wrong for a damaged one, so the size is noted from checked bytes.
-    fn size_of_piece(&self, piece: &Content, codec: Codec) -> Result<u64> {
+    fn size_of_piece(&self, piece: &Content, codec: Codec, raw: &mut Vec<u8>) -> Result<u64> {
         if !self.is_cached_kind(piece, codec) {
-            return Ok(self.compressed(piece, codec)?.len() as u64);
+            return Ok(self.compressed(piece, codec, raw)?.len() as u64);
         }
         let (store, key) = (&self.session.store, ("piece size", self.key(piece, codec)?));
         if let Some(size) = store.note(&key) {
             return Ok(size);
         }
-        let size = self.compressed(piece, codec)?.len() as u64;
+        let size = self.compressed(piece, codec, raw)?.len() as u64;
         store.set_note(&key, &size);
         Ok(size)
     }
@@ -150,16 +153,16 @@ impl Packer<'_> {
     }
 
     /// A piece that is missing or damaged is made again.
-    fn compressed(&self, piece: &Content, codec: Codec) -> Result<Vec<u8>> {
-        let compress = || self.level.setting(codec).compress(&load(piece)?);
+    fn compressed(&self, piece: &Content, codec: Codec, raw: &mut Vec<u8>) -> Result<Vec<u8>> {
+        let encoder = self.level.setting(codec);
         if !self.is_cached_kind(piece, codec) {
-            return compress();
+            return encoder.compress(load(piece, raw)?);
         }
         let (store, key) = (&self.session.store, self.key(piece, codec)?);
         if let Some(bytes) = store.sealed(Bucket::Pieces, key) {
             return Ok(bytes);
         }
-        let bytes = compress()?;
+        let bytes = encoder.compress(load(piece, raw)?)?;
         store.seal(Bucket::Pieces, key, &bytes)?;
         Ok(bytes)
     }
@@ -175,9 +178,11 @@ fn is_compressed(blob: &Blob) -> bool {
     blob.head(4).is_ok_and(|head| Format::of_content(&head) != Format::Plain)
 }
 
-fn load(piece: &Content) -> Result<Vec<u8>> {
-    let mut raw = Vec::with_capacity(piece.size() as usize);
-    piece.write_to(&mut raw)?;
+/// Reads the piece into `raw`, in place of what that held.
+fn load<'r>(piece: &Content, raw: &'r mut Vec<u8>) -> Result<&'r [u8]> {
+    raw.clear();
+    raw.reserve_exact(piece.size() as usize);
+    piece.write_to(raw)?;
     Ok(raw)
 }
 
