@@ -60,18 +60,33 @@ impl JoinedArchive {
 /// An uncompressed layer, by its place in the archive's content.
 #[derive(Clone)]
 pub(crate) struct FramedLayer {
-    pub(super) archive: Arc<JoinedArchive>,
-    pub(super) offset: u64,
+    archive: Arc<JoinedArchive>,
+    offset: u64,
     pub(super) size: u64,
+    /// Each form is made once, however many images share the layer.
+    packed: Arc<OnceLock<Result<Blob>>>,
+    unpacked: Arc<OnceLock<Result<Blob>>>,
 }
 
 impl FramedLayer {
+    pub(super) fn new(archive: &Arc<JoinedArchive>, offset: u64, size: u64) -> Self {
+        Self { archive: Arc::clone(archive), offset, size, packed: Arc::default(), unpacked: Arc::default() }
+    }
+
     pub fn codec(&self) -> Codec {
         self.archive.codec
     }
 
     /// The layer under the archive's own compression. If it fills its frames, it is used where it lies.
     pub fn packed(&self, store: &Store) -> Result<Blob> {
+        self.packed.get_or_init(|| self.pack(store)).clone()
+    }
+
+    pub fn unpacked(&self, store: &Store) -> Result<Blob> {
+        self.unpacked.get_or_init(|| self.unpack(store)).clone()
+    }
+
+    fn pack(&self, store: &Store) -> Result<Blob> {
         let JoinedArchive { path, before_reading, .. } = self.archive.as_ref();
         let frames = self.frames();
         if let (Some(first), Some(last)) = (frames.first(), frames.last())
@@ -92,7 +107,7 @@ impl FramedLayer {
         })
     }
 
-    pub fn unpacked(&self, store: &Store) -> Result<Blob> {
+    fn unpack(&self, store: &Store) -> Result<Blob> {
         store.insert_with(|output| {
             for frame in self.frames() {
                 files::copy(self.own_part(frame)?, output)?;

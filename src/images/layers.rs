@@ -80,7 +80,7 @@ impl LayerFetcher<'_> {
     }
 
     fn hand_over(&self, piece: Blob) -> Blob {
-        if let Some(cutting) = self.cutting.as_ref().filter(|_| Content::is_packed_alone(&piece)) {
+        if let Some(cutting) = self.cutting.as_ref().filter(|_| Content::is_packed_alone(piece.size)) {
             let _ = cutting.finished.send(piece.clone());
         }
         piece

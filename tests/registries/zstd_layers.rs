@@ -48,6 +48,22 @@ fn containerd_and_go_containerregistry_read_the_frames_as_a_layer() {
 
 #[test]
 #[ignore = "needs docker-registry: run scripts/test"]
+fn every_layer_with_frames_of_its_own_is_sent_in_them() {
+    let (sandbox, source, target) = (Sandbox::new(), Registry::start(), Registry::start());
+    let middling = TestImage::holding(noise("base", 600 << 10));
+    let names = ["web:1", "api:1", "tiny:1"];
+    source.push("web:1", &middling);
+    source.push("api:1", &middling);
+    source.push("tiny:1", &TestImage::holding(noise("tiny", 100 << 10)));
+    pack(&sandbox, &names.map(|name| source.name(name)).each_ref().map(String::as_str), "").succeeds();
+    sandbox.tool(&format!("push out.tar.zst --to {} --cache-dir far", target.host)).succeeds().says(&["3 pushed"]);
+    assert_eq!(names.map(|name| compression_at(&target, name)), ["zstd", "zstd", "gzip"]);
+    run(crane().args(["export", &target.name("api:1")]).arg(sandbox.path("files.tar")));
+    assert_eq!(digest(&members(&sandbox.path("files.tar"))[0].bytes), digest(noise("base", 600 << 10)));
+}
+
+#[test]
+#[ignore = "needs docker-registry: run scripts/test"]
 fn a_registry_that_refuses_zstd_gets_gzip() {
     let (sandbox, source, target) = (Sandbox::new(), Registry::start(), Registry::start());
     source.push("web:1", &large("web"));

@@ -40,6 +40,7 @@ impl Decision {
     }
 }
 
+#[derive(Clone)]
 pub(super) struct Shipment {
     pub tree: ImageTree,
     /// No byte of the tree may change.

@@ -9,6 +9,7 @@ mod shared;
 
 use std::path::PathBuf;
 
+use convert::Converter;
 use decide::{Decision, Rules, Shipment};
 use names::TargetName;
 pub use node_config::NodeSettings;
@@ -193,33 +194,43 @@ fn prepare_all<'a>(
     decisions: Vec<Result<Decision>>,
     rules: Rules,
 ) -> Vec<(&'a TargetName<'a>, Result<Step>)> {
-    let sizes: Vec<u64> = decisions.iter().map(|decision| decision.as_ref().map_or(0, Decision::size)).collect();
-    let overall = session.report.overall("Preparing the layers", sizes.iter().sum());
-    let mut steps = Vec::new();
-    for ((&name, decision), size) in names.iter().zip(decisions).zip(sizes) {
-        steps.push((name, decision.and_then(|decision| prepare(session, name, decision, rules))));
-        overall.advance(size);
+    let overall = session.report.overall("Preparing the layers", decisions.iter().flatten().map(Decision::size).sum());
+    let converter = Converter::new(session, rules.may_use_zstd);
+    let jobs = Vec::from_iter(names.iter().copied().zip(decisions));
+    let steps = parallel::map(parallel::cores().min(parallel::TRANSFERS), &jobs, |(name, decision)| {
+        let decision = decision.as_ref().map_err(Error::clone)?;
+        let step = prepare(&converter, name, decision, rules);
+        overall.advance(decision.size());
+        step
+    });
+    for (name, step) in names.iter().zip(&steps) {
+        if let Ok(Step::Send(shipment, _)) = step {
+            warn_of_other_digest(session, name, shipment);
+        }
     }
-    steps
+    names.iter().copied().zip(steps).collect()
 }
 
-fn prepare(session: &Session, name: &TargetName, decision: Decision, rules: Rules) -> Result<Step> {
+fn prepare(converter: &Converter, name: &TargetName, decision: &Decision, rules: Rules) -> Result<Step> {
     let mut shipment = match decision {
-        Decision::Present(digest) => return Ok(Step::Nothing(digest)),
-        Decision::Send(shipment) => shipment,
+        Decision::Present(digest) => return Ok(Step::Nothing(*digest)),
+        Decision::Send(shipment) => shipment.clone(),
     };
-    let root = convert::convert(session, &name.source.to_string(), &mut shipment, rules.may_use_zstd)?;
+    let root = converter.convert(&name.source.to_string(), &mut shipment)?;
     if !rules.force && shipment.tree.images.iter().any(|image| image.manifest.has_foreign_layers()) {
         bail!(
             "it must keep its digest, and so the URLs of its foreign layers, which an offline node fails on";
             "pack it by its tag and with --no-signatures, or give --force if the nodes can reach those URLs"
         );
     }
+    Ok(Step::Send(shipment, Box::new(root)))
+}
+
+fn warn_of_other_digest(session: &Session, name: &TargetName, shipment: &Shipment) {
     if !shipment.kept.is_empty() && shipment.is_exact && (name.is_pinned || shipment.tree.root.is_index()) {
         let digest = shipment.tree.root.digest;
         session.report.warn(format!("{name} keeps its other platforms, so the tag does not get the digest {digest}"));
     }
-    Ok(Step::Send(shipment, Box::new(root)))
 }
 
 fn finish(name: &TargetName, step: &Result<Step>, uploads: &send::Uploads, dry_run: bool) -> Result<PushedImage> {

@@ -7,11 +7,11 @@ use std::sync::Arc;
 use super::file::{Budgets, ScannedFile};
 use crate::Result;
 use crate::base::digest::Digest;
-use crate::base::files::DOCUMENT_LIMIT;
 use crate::images::frames::{FramedLayer, JoinedArchive};
 use crate::images::stored::Stored;
 use crate::io::archive::{Format, Frame, Member};
-use crate::io::file_kind::peek;
+use crate::io::file_kind::{is_tar, peek};
+use crate::io::pack::Content;
 use crate::io::store::{Blob, Store};
 
 pub(crate) struct Keeper<'a> {
@@ -52,12 +52,12 @@ impl<'a> Keeper<'a> {
 
     pub(super) fn keep(&self, name: &str, member: &mut Member, budgets: &mut Budgets) -> Result<ScannedFile> {
         let (head, data) = peek(&mut member.data)?;
-        let is_large_layer = member.size > DOCUMENT_LIMIT && Format::of_content(&head) == Format::Plain;
+        let is_large_layer = Content::is_packed_alone(member.size) && is_tar(&head);
         let blob = match &self.way {
             Keeping::InPlace(path, metadata) => Blob::in_place(path, metadata, member.offset, data)?,
             Keeping::Frames(archive) if is_large_layer => {
                 let file = ScannedFile::read(name, data, member.size, budgets)?;
-                let layer = FramedLayer { archive: Arc::clone(archive), offset: member.offset, size: member.size };
+                let layer = FramedLayer::new(archive, member.offset, member.size);
                 return Ok(ScannedFile { kept: Stored::InFrames(layer), ..file });
             }
             _ => match digest_in_name(name).and_then(|digest| self.store.blob(digest)) {

@@ -57,9 +57,9 @@ impl Content {
         self.0.push(Stretch::Range { blob: blob.clone(), offset, size });
     }
 
-    /// Whether the blob's pieces are the same in any stream.
-    pub fn is_packed_alone(blob: &Blob) -> bool {
-        blob.size >= LARGE
+    /// Whether the pieces of a blob of this size are the same in any stream.
+    pub fn is_packed_alone(size: u64) -> bool {
+        size >= LARGE
     }
 
     /// The blob that all of it lies in.
