@@ -82,8 +82,11 @@ bench_hauler() {
     start_slow_link
     write_lists far "$started"
     for ((run = 1; run <= runs; run++)); do
-        pack_with_both near --keep-digests
         pack_with_both far
+    done
+    # These take about a second, so a moment of other work moves them more.
+    for ((run = 1; run <= 3 * runs; run++)); do
+        pack_with_both near --keep-digests
         empty_caches
         start_registry "hauler-$run"
         timed hauler-site hauler_push "$started"
