@@ -96,7 +96,24 @@ fn a_self_signed_certificate_is_taken_only_if_it_is_trusted_and_names_the_host()
     });
     push(&right, "ca.pem").fails().says(&["self-signed", "ca_file"]);
     push(&right, "tls.pem").succeeds();
-    push(&wrong, "tls.pem").fails().says(&["not valid for name"]);
+    push(&wrong, "tls.pem").fails().says(&["not valid for name", "a name that its certificate has"]);
+}
+
+#[test]
+#[ignore = "needs docker-registry, openssl and htpasswd: run scripts/test"]
+fn an_expired_certificate_is_not_blamed_on_its_ca() {
+    let site = Guarded::start();
+    openssl(&site.sandbox, "req -new -key tls.key -subj /CN=registry -addext subjectAltName=IP:127.0.0.1 -out tls.csr");
+    let signing = "-CA ca.pem -CAkey ca.key -copy_extensions copy";
+    openssl(&site.sandbox, &format!("x509 -req -in tls.csr {signing} -days 0 -out expired.pem"));
+    std::thread::sleep(std::time::Duration::from_secs(2));
+    let (certificate, key) = (site.sandbox.path("expired.pem"), site.sandbox.path("tls.key"));
+    let settings = [("REGISTRY_HTTP_TLS_CERTIFICATE", certificate.as_path()), ("REGISTRY_HTTP_TLS_KEY", &key)];
+    let site = Guarded { registry: Registry::start_with(&settings), ..site };
+    site.push_with(json!({ "tls": { "ca_file": "ca.pem" } }))
+        .fails()
+        .says(&["expired", "clock"])
+        .never_says(&["ca_file"]);
 }
 
 #[test]

@@ -108,8 +108,15 @@ impl ClientCertificate {
 /// The way out of a TLS failure that trying again cannot cure.
 pub(super) fn hint(error: &rustls::Error) -> Option<&'static str> {
     use AlertDescription::{BadCertificate, CertificateExpired, CertificateRequired, HandshakeFailure, UnknownCA};
+    use CertificateError::{ExpiredContext, NotValidForNameContext, NotValidYetContext};
     match error {
         _ if is_ca_as_server(error) => Some("the certificate is self-signed: name it as `tls.ca_file` in --registries"),
+        rustls::Error::InvalidCertificate(NotValidForNameContext { .. }) => {
+            Some("call the server by a name that its certificate has, or give it a certificate for this name")
+        }
+        rustls::Error::InvalidCertificate(ExpiredContext { .. } | NotValidYetContext { .. }) => {
+            Some("check this machine's clock, and renew the server's certificate if the clock is right")
+        }
         rustls::Error::InvalidCertificate(_) => {
             Some("trust its CA with `tls.ca_file` in --registries, or with SSL_CERT_FILE")
         }
