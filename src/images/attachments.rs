@@ -9,8 +9,9 @@ use super::image::{Image, ImageTree, Part};
 use super::source::ImageSource;
 use crate::Result;
 use crate::base::digest::Digest;
-use crate::base::error::bail;
+use crate::base::error::{ErrorKind, bail};
 use crate::base::files::DOCUMENT_LIMIT;
+use crate::io::registry::Repository;
 use crate::io::store::Store;
 use crate::model::document::Document;
 use crate::model::name::ImageName;
@@ -50,6 +51,27 @@ pub(crate) fn find<'a>(source: &ImageSource<'a>, mut seen: BTreeSet<Digest>) -> 
 pub(crate) fn is_collection(name: &str) -> bool {
     let tag = name.rsplit(':').next().unwrap_or(name);
     signature::subject_of_tag(tag).is_some() && (tag.ends_with(".sig") || tag.ends_with(".att"))
+}
+
+/// cosign's attestations are signed too. An SBOM or a build's provenance alone does not make an image a signed one.
+pub(crate) fn is_signature(reference: &str, attachment: &Document) -> bool {
+    is_collection(reference)
+        || attachment.layers().iter().any(signature::may_be_signature)
+        || attachment.referrer_entry().artifact_type.is_some_and(|kind| kind.contains("signature"))
+}
+
+/// Whether the repository has a signature of `subject`, by anyone.
+pub(crate) fn is_signed_in(repository: &Repository, subject: Digest) -> Result<bool> {
+    let tags = TAG_SUFFIXES.map(|suffix| signature::tag_for(subject, Some(suffix)));
+    for reference in tags.into_iter().chain(repository.referrers(subject)?.into_iter().map(String::from)) {
+        match repository.manifest(&reference) {
+            Ok(Some(attachment)) if is_signature(&reference, &attachment) => return Ok(true),
+            // Some registries deny a tag that is not there.
+            Err(error) if !error.is(ErrorKind::Denied) => return Err(error),
+            _ => {}
+        }
+    }
+    Ok(false)
 }
 
 /// Whether the manifest `of` has every layer of `other`. Signatures of one payload differ only in their annotations.

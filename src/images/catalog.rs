@@ -16,7 +16,8 @@ use crate::io::archive::Format;
 use crate::model::document::Document;
 use crate::model::name::ImageName;
 use crate::model::oci::{
-    self, BASE_NAME, CONTAINERD_NAME, DockerEntry, ImageConfig, ImageIndexEntry, REF_NAME, SHARED_WITH_LINUX, media,
+    self, BASE_NAME, CONTAINERD_NAME, DockerEntry, ImageConfig, ImageIndexEntry, KEEPS_DIGEST, REF_NAME,
+    SHARED_WITH_LINUX, media,
 };
 
 /// Documents can point at each other many times over, so both the parsing and its yield are limited.
@@ -212,7 +213,9 @@ impl CatalogReader<'_> {
         let mut records = Vec::new();
         for entry in self.json::<Entries>("index.json", file)?.manifests {
             let is_shared = oci::annotation(&entry.annotations, SHARED_WITH_LINUX).and_then(|it| it.parse().ok());
-            let record = Record { tree: self.tree(&entry, 0)?.map(|tree| ImageTree { is_shared, ..tree }), entry };
+            let keeps_digest = oci::annotation(&entry.annotations, KEEPS_DIGEST).is_some();
+            let tree = self.tree(&entry, 0)?.map(|tree| ImageTree { is_shared, keeps_digest, ..tree });
+            let record = Record { tree, entry };
             if record.name().is_some_and(|name| name.len() > NAME_LIMIT) {
                 bail!("index.json has a name of more than {NAME_LIMIT} bytes");
             }
@@ -256,7 +259,7 @@ impl CatalogReader<'_> {
                 nested.push(below.root);
             }
         }
-        Ok(Some(ImageTree { root, nested, images, absent, is_shared: None }))
+        Ok(Some(ImageTree { root, nested, images, absent, is_shared: None, keeps_digest: false }))
     }
 
     fn described(&self, descriptor: &oci::OciDescriptor) -> Result<Part> {

@@ -45,6 +45,7 @@ impl Selector<'_> {
         // At the site, `push` must know whether Linux nodes ask for the same tag.
         let is_for_windows = tree.has_image_for(&Os::Windows) && !tree.has_image_for(&Os::Linux);
         tree.is_shared = source.has_linux()?.filter(|_| is_for_windows);
+        tree.keeps_digest = source.keeps_digest() || self.keeps_digests && tree.has_own_manifests();
         Ok(selection)
     }
 

@@ -52,6 +52,8 @@ pub(crate) struct ImageTree {
     pub absent: Vec<ImageIndexEntry>,
     /// Whether its tag has Linux images at its source, where that is known and cannot be seen from the rest.
     pub is_shared: Option<bool>,
+    /// Whether it was packed with `--keep-digests`.
+    pub keeps_digest: bool,
 }
 
 /// A tree and its names. A list of these is a set of images.
@@ -176,6 +178,7 @@ impl ImageTree {
             images: vec![image],
             absent: Vec::new(),
             is_shared: None,
+            keeps_digest: false,
         }
     }
 
@@ -232,7 +235,7 @@ impl ImageTree {
         // Some registries refuse an OCI index of Docker manifests.
         let is_docker = entries.iter().all(|entry| entry.media_type == media::DOCKER_MANIFEST);
         let root = Document::index(if is_docker { media::DOCKER_INDEX } else { media::INDEX }, entries)?;
-        Ok(Self { root, nested: Vec::new(), images, absent: Vec::new(), is_shared: None })
+        Ok(Self { root, nested: Vec::new(), images, absent: Vec::new(), is_shared: None, keeps_digest: false })
     }
 
     pub fn has_image_for(&self, os: &Os) -> bool {
@@ -243,6 +246,16 @@ impl ImageTree {
     pub fn has_linux_at_source(&self) -> Option<bool> {
         let lacks_linux = self.absent.iter().filter_map(|entry| entry.platform.as_ref()).any(|it| it.os == Os::Linux);
         if lacks_linux || self.has_image_for(&Os::Linux) { Some(true) } else { self.is_shared }
+    }
+
+    /// Whether its manifests are the source's own. A docker archive has none, so they are made for it.
+    pub fn has_own_manifests(&self) -> bool {
+        self.images.iter().all(|image| image.config.path.is_none())
+    }
+
+    /// Whether its layers are as a registry held them, and were not unpacked for an archive.
+    pub fn has_original_layers(&self) -> bool {
+        self.keeps_digest || !self.images.iter().flat_map(|image| &image.layers).any(Part::is_raw)
     }
 
     /// Whether it holds nothing that a node could run.

@@ -61,6 +61,7 @@ impl<'a> Selection<'a> {
         }
         let mut selection = Self::new(self.source, self.named.chosen().map(|image| image.manifest.digest), form)?;
         selection.named.tree.is_shared = self.named.tree.is_shared;
+        selection.named.tree.keeps_digest = self.named.tree.keeps_digest;
         Ok(selection)
     }
 

@@ -80,8 +80,10 @@ impl Signatures {
             let listed = all.iter().map(|it| it.source).filter(|it| it.name.repository == source.name.repository);
             check(source, found.iter().chain(listed), key)?;
         }
+        let is_signature =
+            |it: &&ImageSource| attachments::is_signature(it.name.tag.as_deref().unwrap_or_default(), &it.root);
         let signed: Vec<_> =
-            found.iter().filter(|it| is_signature(it)).filter_map(|it| subject_of(&it.name, &it.root)).collect();
+            found.iter().filter(is_signature).filter_map(|it| subject_of(&it.name, &it.root)).collect();
         if self.kept == Attachments::LeftBehind || (self.kept == Attachments::OfSigned && signed.is_empty()) {
             return Ok((selection.clone(), Vec::new()));
         }
@@ -102,13 +104,6 @@ impl Signatures {
         }
         Ok((selection, found))
     }
-}
-
-/// cosign's attestations are signed too. An SBOM or a build's provenance alone does not make an image a signed one.
-fn is_signature(attachment: &ImageSource) -> bool {
-    attachments::is_collection(attachment.name.tag.as_deref().unwrap_or_default())
-        || attachment.root.layers().iter().any(signature::may_be_signature)
-        || attachment.root.referrer_entry().artifact_type.is_some_and(|kind| kind.contains("signature"))
 }
 
 /// What a name is about, if it is a mere attachment. Anyone can give a `subject` to an image or to a tagged chart.

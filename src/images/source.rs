@@ -72,10 +72,14 @@ impl<'a> ImageSource<'a> {
         matches!(self.supply, Supply::Archive(_))
     }
 
-    /// Whether an archive holds it as a registry did, as after `--keep-digests`. A docker archive has no manifests.
+    /// Whether an archive holds it as a registry did, as after `--keep-digests`.
     pub fn came_with_its_digest(&self) -> bool {
-        let Supply::Archive(tree) = &self.supply else { return false };
-        tree.images.iter().all(|image| image.config.path.is_none() && !image.layers.iter().any(Part::is_raw))
+        matches!(&self.supply, Supply::Archive(tree) if tree.has_own_manifests() && tree.has_original_layers())
+    }
+
+    /// Whether an archive says that it was packed with `--keep-digests`.
+    pub fn keeps_digest(&self) -> bool {
+        matches!(&self.supply, Supply::Archive(tree) if tree.keeps_digest)
     }
 
     /// The images that a node could run, each with its platform. A lone image is its own only offer.
@@ -146,6 +150,7 @@ impl<'a> ImageSource<'a> {
             images: Vec::new(),
             absent: Vec::new(),
             is_shared: None,
+            keeps_digest: false,
         };
         self.add_below(&self.root, 0, &mut tree)?;
         tree.images.sort_by_key(|image| image.manifest.digest);

@@ -10,7 +10,9 @@ use crate::base::digest::Digest;
 use crate::io::pack::{Content, Tar};
 use crate::model::document::Document;
 use crate::model::name::ImageName;
-use crate::model::oci::{CONTAINERD_NAME, DockerEntry, ImageIndexEntry, REF_NAME, SHARED_WITH_LINUX, media};
+use crate::model::oci::{
+    CONTAINERD_NAME, DockerEntry, ImageIndexEntry, KEEPS_DIGEST, REF_NAME, SHARED_WITH_LINUX, media,
+};
 
 /// The loader decompresses from the start for every member that it opens, so the small ones come first.
 /// Layers follow in the order of `set`.
@@ -78,6 +80,7 @@ fn index_entries(named: &Named) -> impl Iterator<Item = ImageIndexEntry> {
     named.names.iter().flat_map(|name| [name.tagged(), name.pinned()]).flatten().map(|name| {
         let mut annotations = BTreeMap::from([(CONTAINERD_NAME.into(), name.clone()), (REF_NAME.into(), name)]);
         annotations.extend(named.tree.is_shared.map(|is_shared| (SHARED_WITH_LINUX.into(), is_shared.to_string())));
+        annotations.extend(named.tree.keeps_digest.then(|| (KEEPS_DIGEST.into(), "true".into())));
         ImageIndexEntry { annotations: Some(annotations), ..named.tree.root.entry(None) }
     })
 }

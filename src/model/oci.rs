@@ -29,6 +29,9 @@ pub(crate) const CONTAINERD_NAME: &str = "io.containerd.image.name";
 /// Says whether the tag of a Windows image has Linux images too in the registry that it was packed from.
 pub(crate) const SHARED_WITH_LINUX: &str = "rke2-xtask.shared-with-linux";
 
+/// Marks an image that `--keep-digests` packed. If its source had uncompressed layers, nothing else would show that.
+pub(crate) const KEEPS_DIGEST: &str = "rke2-xtask.keeps-digest";
+
 pub(crate) fn descriptor(media_type: &str, digest: Digest, size: u64) -> OciDescriptor {
     let (media_type, digest, size) = (media_type.into(), digest.into(), size.cast_signed());
     OciDescriptor { media_type, digest, size, ..OciDescriptor::default() }

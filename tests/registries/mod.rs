@@ -15,6 +15,7 @@ mod mirrors;
 mod pause;
 mod platforms;
 mod push;
+mod second_pushes;
 mod shared_tags;
 mod sites;
 mod summaries;

@@ -4,7 +4,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use serde_json::{Value, json};
 
-use super::layout_fixture::OCI;
+use super::layout_fixture::{Layout, OCI, named, served};
 use super::{holds, pack};
 use crate::support::*;
 
@@ -119,4 +119,44 @@ fn a_compressed_layer_of_several_pieces_keeps_its_digest() {
     assert!(holds(&sandbox.path("out.tar.zst"), &image.blob(0)));
     sandbox.tool(&format!("push out.tar.zst --to {} --cache-dir far", target.host)).succeeds();
     assert_eq!(target.manifest("web:1").unwrap().0, before);
+}
+
+#[test]
+#[ignore = "needs docker-registry: run scripts/test"]
+fn uncompressed_layers_keep_their_digest_too() {
+    let (sandbox, source, target) = (Sandbox::new(), Registry::start(), Registry::start());
+    let (mut layout, image) = (Layout::default(), large("web"));
+    let config = layout.blob(&format!("{OCI}config.v1+json"), image.config());
+    let layer = layout.blob(&format!("{OCI}layer.v1.tar"), image.layers[0].clone());
+    let manifest = layout.document("manifest", json!({ "config": config, "layers": [layer] }));
+    sandbox.write("layout.tar", layout.tar(&[named(&manifest, "acme/web:1")]));
+    let push = |archive: &str, to: &str| sandbox.tool(&format!("push {archive} --to {to}")).succeeds();
+
+    sandbox.tool("airgap layout.tar --offline --keep-digests --out from-layout.tar.zst").succeeds();
+    push("from-layout.tar.zst", &source.host);
+    pack(&sandbox, &[&source.name("acme/web:1")], "--keep-digests").succeeds();
+    sandbox.tool("airgap out.tar.zst --offline --out repacked.tar.zst").succeeds();
+    for archive in ["out", "repacked"] {
+        push(&format!("{archive}.tar.zst"), &target.name(archive));
+        assert_eq!(served(&target, &format!("{archive}/acme/web:1")), manifest["digest"]);
+    }
+    push("layout.tar", &target.host);
+    assert_eq!(compression_at(&target, "acme/web:1"), "gzip");
+}
+
+#[test]
+#[ignore = "needs docker-registry: run scripts/test"]
+fn a_push_with_gzip_never_sends_zstd() {
+    let (sandbox, source, target) = (Sandbox::new(), Registry::start(), Registry::start());
+    source.push("web:1", &large("web"));
+    pack(&sandbox, &[&source.name("web:1")], "").succeeds();
+    sandbox.tool(&format!("push out.tar.zst --to {}/zstd", source.host)).succeeds();
+    let push = || sandbox.tool(&format!("push out.tar.zst --gzip --to {}", target.host));
+
+    pack(&sandbox, &[&source.name("zstd/web:1")], "--keep-digests").succeeds();
+    push().fails().says(&["zstd layers", "--keep-digests"]);
+    assert_eq!(target.manifest("zstd/web:1"), None);
+    pack(&sandbox, &[&source.name("zstd/web:1")], "--no-signatures").succeeds();
+    push().succeeds();
+    assert_eq!(compression_at(&target, "zstd/web:1"), "gzip");
 }

@@ -1,24 +1,20 @@
 //! Deciding what one name at the target should become.
 
+use std::collections::BTreeSet;
+
 use super::names::TargetName;
+use super::present::{Present, existing, images_at, with_attestations};
 use super::shared;
 use crate::Result;
 use crate::base::digest::Digest;
-use crate::base::error::{ErrorKind, bail};
-use crate::base::event::Reporter;
-use crate::base::files::DOCUMENT_LIMIT;
+use crate::base::error::bail;
 use crate::images::attachments;
 use crate::images::image::{Image, ImageTree, Part};
-use crate::io::net::Expected;
-use crate::io::registry::Repository;
 use crate::io::session::Session;
 use crate::model::document::Document;
-use crate::model::oci::{self, ImageConfig, ImageIndexEntry, Os, Platform};
+use crate::model::oci::{ImageIndexEntry, Os, Platform};
 use crate::model::platform::PlatformFacts;
 use crate::model::signature;
-
-/// The annotation by which an attestation names the manifest that it is about.
-const SUBJECT: &str = "vnd.docker.reference.digest";
 
 #[derive(Clone, Copy)]
 pub(super) struct Rules {
@@ -49,16 +45,9 @@ pub(super) struct Shipment {
     pub before: Option<Digest>,
     /// Images for other platforms that the tag has at the target, and keeps.
     pub kept: Vec<ImageIndexEntry>,
+    /// The manifests under the name that the tree's images take the place of.
+    pub displaced: Vec<Digest>,
     pub replaces: bool,
-}
-
-/// An image that is at the target.
-struct Present {
-    id: Digest,
-    /// With its platform.
-    entry: ImageIndexEntry,
-    platform: Platform,
-    manifest: Document,
 }
 
 pub(super) fn decide(session: &Session, name: &TargetName, rules: Rules) -> Result<Decision> {
@@ -72,8 +61,9 @@ pub(super) fn decide(session: &Session, name: &TargetName, rules: Rules) -> Resu
             "pack it with `rke2-xtask airgap`, which keeps a pinned index whole"
         );
     }
-    // Original manifests that need no converting are what `--keep-digests` packs.
-    let is_kept = name.loaded.iter().all(|it| it.is_original) && !tree.images.iter().any(Image::needs_converting);
+    // This is what `--keep-digests` packs. An offline node cannot pull a manifest with foreign layers, though.
+    let is_kept = name.loaded.iter().all(|it| it.is_original && it.tree.has_original_layers())
+        && !tree.images.iter().any(|image| image.layers.iter().any(Part::is_foreign));
     let is_exact = name.is_pinned || name.is_signed || is_kept || tree.is_artifact();
     let existing = existing(&session.report, name, &tree, force)?;
     let before = existing.as_ref().map(|existing| existing.digest);
@@ -84,27 +74,19 @@ pub(super) fn decide(session: &Session, name: &TargetName, rules: Rules) -> Resu
             tree = ImageTree::joining(runnable(&tree.images).cloned().chain(linux).collect(), Vec::new())?;
         }
     }
-    let shipment = Box::new(Shipment { tree, is_exact, before, kept: Vec::new(), replaces: false });
+    if !rules.may_use_zstd && runnable(&tree.images).any(|image| image.manifest.has_zstd_layers()) {
+        bail!(
+            "it has the zstd layers of its source, where only gzip will do";
+            "push it apart and without --gzip, or pack it by its tag, with --no-signatures and without --keep-digests"
+        );
+    }
+    let shipment =
+        Box::new(Shipment { tree, is_exact, before, kept: Vec::new(), displaced: Vec::new(), replaces: false });
     let Some(existing) = existing else { return Ok(Decision::Send(shipment)) };
     if shipment.tree.is_artifact() || present.is_empty() && !existing.is_index() {
         return decide_whole(session, name, shipment, &existing, !present.is_empty(), force);
     }
     decide_by_platform(name, shipment, &existing, &present, rules)
-}
-
-fn existing(report: &Reporter, name: &TargetName, tree: &ImageTree, force: bool) -> Result<Option<Document>> {
-    let repository = &name.destination.repository;
-    let denial = match repository.manifest(&name.reference) {
-        Err(error) if error.is(ErrorKind::Denied) => error,
-        answer => return answer,
-    };
-    // Artifactory denies a manifest that is not there. If the repository can be read otherwise, that is the reason.
-    let may_read = tree.images.first().is_some_and(|image| repository.is_readable(image.config.digest));
-    if !may_read && !force {
-        return Err(denial.hint("if this registry denies what is not there yet, --force pushes without looking"));
-    }
-    report.detail(format!("the registry denies reading {name}, which is taken to mean that it is not there yet"));
-    Ok(None)
 }
 
 /// An artifact never joins an image's index, so where one is involved, the whole tag stays or goes.
@@ -118,6 +100,11 @@ fn decide_whole(
 ) -> Result<Decision> {
     let root = &shipment.tree.root;
     if root.digest == existing.digest {
+        for image in &shipment.tree.images {
+            if !name.destination.repository.has_blobs_of(&image.manifest)? {
+                return Ok(Decision::Send(shipment));
+            }
+        }
         return Ok(Decision::Present(existing.digest));
     }
     // cosign adds each new signature to the manifest of the earlier ones.
@@ -156,12 +143,18 @@ fn decide_by_platform(
 ) -> Result<Decision> {
     let (tag, tree) = (name.reference.as_str(), &shipment.tree);
     let insists = shipment.is_exact || force;
-    let has_copy = |image: &Image| {
-        let is_copy = |there: &Present| !insists || there.manifest.digest == image.manifest.digest;
-        present
-            .iter()
-            .any(|there| there.id == image.id() && is_usable(&there.manifest, image, may_use_zstd) && is_copy(there))
-    };
+    let mut copied = BTreeSet::new();
+    for image in runnable(&tree.images) {
+        for there in present.iter().filter(|there| there.id == image.id()).map(|there| &there.manifest) {
+            if (!insists || there.digest == image.manifest.digest)
+                && is_usable(there, image, may_use_zstd)
+                && name.destination.repository.has_blobs_of(there)?
+            {
+                copied.insert(image.manifest.digest);
+            }
+        }
+    }
+    let has_copy = |image: &Image| copied.contains(&image.manifest.digest);
     let needs_root = insists && tree.root.is_index();
     if runnable(&tree.images).all(has_copy) && (!needs_root || tree.root.digest == existing.digest) {
         return Ok(Decision::Present(existing.digest));
@@ -192,6 +185,7 @@ fn decide_by_platform(
     }
     let is_resent = |there: &&Present| images.iter().any(|image| image.manifest.digest == there.manifest.digest);
     shipment.replaces = !displaced.iter().all(|there| is_resent(there) && !there.manifest.has_foreign_layers());
+    shipment.displaced = displaced.iter().map(|there| there.manifest.digest).collect();
     shipment.kept = with_attestations(&kept, existing);
     if name.is_signed && !kept.is_empty() && !force {
         bail!(
@@ -203,46 +197,32 @@ fn decide_by_platform(
     Ok(Decision::Send(shipment))
 }
 
+/// A signature is about a digest, so even the same images lose it under another manifest or index.
+pub(super) fn check_signatures_stay(name: &TargetName, shipment: &Shipment, root: &Document) -> Result<()> {
+    let Some(before) = shipment.before.filter(|before| *before != root.digest && !is_movable(&name.reference)) else {
+        return Ok(());
+    };
+    let is_gone = |digest: &Digest| shipment.tree.documents().all(|document| document.digest != *digest);
+    for digest in BTreeSet::from_iter(shipment.displaced.iter().copied().filter(is_gone).chain([before])) {
+        if attachments::is_signed_in(&name.destination.repository, digest)? {
+            bail!(
+                "the registry has a signature for {digest}, which the tag would lose";
+                "leave it out with --exclude, or replace it with --force and sign it again"
+            );
+        }
+    }
+    Ok(())
+}
+
 /// Whether a copy of `image` that the target has will do.
 fn is_usable(there: &Document, image: &Image, may_use_zstd: bool) -> bool {
-    let is_readable = may_use_zstd || !there.has_zstd_layers() || image.manifest.has_zstd_layers();
+    let is_readable = may_use_zstd || !there.has_zstd_layers();
     // A registry may lack a foreign layer, and an offline node waits on its URL.
     is_readable && there.layers().len() == image.layers.len() && !there.has_foreign_layers()
 }
 
 fn runnable(images: &[Image]) -> impl Iterator<Item = &Image> {
     images.iter().filter(|image| image.is_runnable())
-}
-
-fn with_attestations(kept: &[&Present], index: &Document) -> Vec<ImageIndexEntry> {
-    let is_about_kept = |entry: &&ImageIndexEntry| {
-        kept.iter().any(|there| oci::annotation(&entry.annotations, SUBJECT) == Some(&there.entry.digest))
-    };
-    kept.iter().map(|there| &there.entry).chain(index.children().iter().filter(is_about_kept)).cloned().collect()
-}
-
-/// The images that a node could get from `root`. An index can list a manifest that was never copied, which is left out.
-fn images_at(repository: &Repository, root: &Document) -> Result<Vec<Present>> {
-    let mut present = Vec::new();
-    let mut pending = vec![(root.clone(), root.entry(None))];
-    while let Some((document, mut entry)) = pending.pop() {
-        for child in document.children().iter().rev() {
-            let digest: Digest = child.digest.parse()?;
-            pending.extend(repository.manifest(&digest.to_string())?.map(|below| (below, child.clone())));
-        }
-        let Some(manifest) = document.manifest().filter(|_| !document.is_artifact()) else { continue };
-        let config = Part::described(&manifest.config)?;
-        if entry.platform.as_ref().is_none_or(|it| it.os == Os::Windows && it.os_version.is_none()) {
-            let size = Some(config.size().min(DOCUMENT_LIMIT));
-            let expected = Expected { label: "the target's config", digest: Some(config.digest), size };
-            let bytes = repository.blob(config.digest, &expected)?.read(DOCUMENT_LIMIT)?;
-            entry.platform = ImageConfig::parse(&bytes)?.map(|config| config.platform);
-        }
-        if let Some(platform) = entry.platform.clone().filter(|platform| !platform.is_attestation()) {
-            present.push(Present { id: config.digest, entry, platform, manifest: document });
-        }
-    }
-    Ok(present)
 }
 
 /// Whether one node could be given either. RKE2's older Windows runtime images call themselves Linux.

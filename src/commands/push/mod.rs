@@ -4,6 +4,7 @@ mod convert;
 mod decide;
 mod names;
 mod node_config;
+mod present;
 mod send;
 mod shared;
 
@@ -222,6 +223,9 @@ fn prepare(converter: &Converter, name: &TargetName, decision: &Decision, rules:
             "it must keep its digest, and so the URLs of its foreign layers, which an offline node fails on";
             "pack it by its tag and with --no-signatures, or give --force if the nodes can reach those URLs"
         );
+    }
+    if !rules.force {
+        decide::check_signatures_stay(name, &shipment, &root)?;
     }
     Ok(Step::Send(shipment, Box::new(root)))
 }

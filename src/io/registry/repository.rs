@@ -148,8 +148,20 @@ impl Repository {
         })
     }
 
+    /// A manifest can outlive its config and layers, as after a faulty garbage collection or a partial restore.
+    pub fn has_blobs_of(&self, document: &Document) -> Result<bool> {
+        let Some(manifest) = document.manifest() else { return Ok(true) };
+        for part in manifest.layers.iter().chain([&manifest.config]) {
+            let digest = part.digest.parse()?;
+            if !retry(&self.endpoint.net.report, || self.has_blob(digest))? {
+                return Ok(false);
+            }
+        }
+        Ok(true)
+    }
+
     /// Some registries answer 403 for a blob that they lack. If access is really denied, the upload says so.
-    pub fn has_blob(&self, digest: Digest) -> Attempt<bool> {
+    pub(super) fn has_blob(&self, digest: Digest) -> Attempt<bool> {
         let response = self.ask_for_blob(digest)?;
         match response.status() {
             StatusCode::OK => Ok(true),
