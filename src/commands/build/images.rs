@@ -123,7 +123,8 @@ impl Workshop<'_> {
     fn stage_archives(&self, archives: &[(Option<WindowsBuild>, Content)]) -> Result<Vec<Staged>> {
         self.packer.prepare("the pause images", archives.iter().map(|(_, content)| content), &Codec::ALL)?;
         let files: Vec<_> = archives.iter().flat_map(|archive| Codec::ALL.map(|codec| (archive, codec))).collect();
-        parallel::try_map(files.len(), &files, |&((build, content), codec)| {
+        // Each writer keeps two cores busy, and holds several pieces in memory.
+        parallel::try_map(parallel::cores().div_ceil(2), &files, |&((build, content), codec)| {
             self.output.stage_packed(&(artifact::archive_stem(*build) + codec.suffix()), self.packer, content, codec)
         })
     }
