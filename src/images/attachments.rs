@@ -9,7 +9,7 @@ use super::image::{Image, ImageTree, Part};
 use super::source::ImageSource;
 use crate::Result;
 use crate::base::digest::Digest;
-use crate::base::error::{ErrorKind, bail};
+use crate::base::error::bail;
 use crate::base::files::DOCUMENT_LIMIT;
 use crate::io::registry::Repository;
 use crate::io::store::Store;
@@ -64,11 +64,8 @@ pub(crate) fn is_signature(reference: &str, attachment: &Document) -> bool {
 pub(crate) fn is_signed_in(repository: &Repository, subject: Digest) -> Result<bool> {
     let tags = TAG_SUFFIXES.map(|suffix| signature::tag_for(subject, Some(suffix)));
     for reference in tags.into_iter().chain(repository.referrers(subject)?.into_iter().map(String::from)) {
-        match repository.manifest(&reference) {
-            Ok(Some(attachment)) if is_signature(&reference, &attachment) => return Ok(true),
-            // Some registries deny a tag that is not there.
-            Err(error) if !error.is(ErrorKind::Denied) => return Err(error),
-            _ => {}
+        if repository.attachment(&reference)?.is_some_and(|attachment| is_signature(&reference, &attachment)) {
+            return Ok(true);
         }
     }
     Ok(false)

@@ -10,7 +10,7 @@ use super::catalog::NESTING_LIMIT;
 use super::image::{Image, ImageTree, Part};
 use super::stored::Stored;
 use crate::base::digest::Digest;
-use crate::base::error::{Context, ErrorKind, bail};
+use crate::base::error::{Context, bail};
 use crate::base::files::DOCUMENT_LIMIT;
 use crate::io::net::{self, Expected, Mirror};
 use crate::io::registry::Repository;
@@ -194,11 +194,8 @@ impl<'a> ImageSource<'a> {
     pub fn sibling(&self, name: ImageName) -> Result<Option<Self>> {
         let Supply::Registry(repositories) = &self.supply else { return Ok(None) };
         let reference = name.digest.map(String::from).or(name.tag.clone()).unwrap_or_default();
-        let found = repositories.remembered(&name.canonical(), |source| match source.manifest(&reference) {
-            Ok(document) => document.map(|document| repositories.keep(&document)).transpose(),
-            // The image itself could be read, so this is a registry's way to say that the tag is absent.
-            Err(error) if error.is(ErrorKind::Denied) => Ok(None),
-            Err(error) => Err(error),
+        let found = repositories.remembered(&name.canonical(), |source| {
+            source.attachment(&reference)?.map(|document| repositories.keep(&document)).transpose()
         })?;
         let Some(digest) = found else { return Ok(None) };
         Ok(Some(Self {

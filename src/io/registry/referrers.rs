@@ -18,6 +18,14 @@ use crate::model::signature;
 const PAGE_LIMIT: usize = 100;
 
 impl Repository {
+    /// A manifest that may be attached to a readable image. Some registries deny a tag that is not there.
+    pub fn attachment(&self, reference: &str) -> Result<Option<Document>> {
+        match self.manifest(reference) {
+            Err(error) if error.is(ErrorKind::Denied) => Ok(None),
+            answer => answer,
+        }
+    }
+
     pub fn referrers(&self, subject: Digest) -> Result<Vec<Digest>> {
         let entries = match self.referrers_by_api(subject)? {
             Some(entries) => entries,
@@ -40,12 +48,8 @@ impl Repository {
     }
 
     fn referrers_by_tag(&self, subject: Digest) -> Result<Vec<ImageIndexEntry>> {
-        match self.manifest(&signature::tag_for(subject, None)) {
-            Ok(Some(index)) => Ok(index.children().to_vec()),
-            // Some registries deny a tag that is not there.
-            Err(error) if !error.is(ErrorKind::Denied) => Err(error),
-            _ => Ok(Vec::new()),
-        }
+        let index = self.attachment(&signature::tag_for(subject, None))?;
+        Ok(index.map(|index| index.children().to_vec()).unwrap_or_default())
     }
 
     /// Nothing if the registry lacks the API.
