@@ -52,8 +52,11 @@ fn a_blob_that_the_registry_has_lost_is_sent_again() {
 
     for (archive, repository) in [("out.tar.zst", "web"), ("exact.tar", "web"), ("chart.tar", "library/web")] {
         let target = Registry::start_with(&[("REGISTRY_STORAGE_DELETE_ENABLED", "true".as_ref())]);
-        let status =
-            || sandbox.tool(&format!("push {archive} --to {}", target.host)).json()["images"][0]["status"].clone();
+        let status = || {
+            let empty_cache = Sandbox::new();
+            let push = sandbox.tool(&format!("push {archive} --to {} --cache-dir", target.host));
+            push.arg(empty_cache.path("cache")).json()["images"][0]["status"].clone()
+        };
         assert_eq!(status(), "pushed");
         let manifest = target.manifest(&format!("{repository}:1")).unwrap().1;
         for part in [&manifest["layers"][0], &manifest["config"]] {

@@ -67,7 +67,7 @@ pub(super) fn decide(session: &Session, name: &TargetName, rules: Rules) -> Resu
     let is_exact = name.is_pinned || name.is_signed || is_kept || tree.is_artifact();
     let existing = existing(&session.report, name, &tree, force)?;
     let before = existing.as_ref().map(|existing| existing.digest);
-    let present = existing.as_ref().map_or(Ok(Vec::new()), |it| images_at(&name.destination.repository, it))?;
+    let present = existing.as_ref().map_or(Ok(Vec::new()), |it| images_at(&name.destination.repository, it, &tree))?;
     if shared::lacks_linux(name, &tree) && !present.iter().any(|there| there.platform.os == Os::Linux) {
         let linux = shared::linux_images(session, name, before)?;
         if !linux.is_empty() {

@@ -9,6 +9,7 @@ use crate::base::files::DOCUMENT_LIMIT;
 use crate::images::image::{ImageTree, Part};
 use crate::io::net::Expected;
 use crate::io::registry::Repository;
+use crate::io::store::Blob;
 use crate::model::document::Document;
 use crate::model::oci::{self, ImageConfig, ImageIndexEntry, Os, Platform};
 use crate::model::platform::PlatformFacts;
@@ -53,7 +54,7 @@ pub(super) fn with_attestations(kept: &[&Present], index: &Document) -> Vec<Imag
 }
 
 /// The images that a node could get from `root`. An index can list a manifest that was never copied, which is left out.
-pub(super) fn images_at(repository: &Repository, root: &Document) -> Result<Vec<Present>> {
+pub(super) fn images_at(repository: &Repository, root: &Document, own: &ImageTree) -> Result<Vec<Present>> {
     let mut present = Vec::new();
     let mut pending = vec![(root.clone(), root.entry(None))];
     while let Some((document, mut entry)) = pending.pop() {
@@ -64,9 +65,7 @@ pub(super) fn images_at(repository: &Repository, root: &Document) -> Result<Vec<
         let Some(manifest) = document.manifest().filter(|_| !document.is_artifact()) else { continue };
         let config = Part::described(&manifest.config)?;
         if entry.platform.as_ref().is_none_or(|it| it.os == Os::Windows && it.os_version.is_none()) {
-            let size = Some(config.size().min(DOCUMENT_LIMIT));
-            let expected = Expected { label: "the target's config", digest: Some(config.digest), size };
-            let bytes = repository.blob(config.digest, &expected)?.read(DOCUMENT_LIMIT)?;
+            let bytes = config_blob(repository, &config, own)?.read(DOCUMENT_LIMIT)?;
             entry.platform = ImageConfig::parse(&bytes)?.map(|config| config.platform);
         }
         if let Some(platform) = entry.platform.clone().filter(|platform| !platform.is_attestation()) {
@@ -74,4 +73,13 @@ pub(super) fn images_at(repository: &Repository, root: &Document) -> Result<Vec<
         }
     }
     Ok(present)
+}
+
+/// The archive's copy goes first, because the target may have lost its own.
+fn config_blob(repository: &Repository, config: &Part, own: &ImageTree) -> Result<Blob> {
+    if let Some(image) = own.images.iter().find(|image| image.id() == config.digest) {
+        return image.config.blob().cloned();
+    }
+    let size = Some(config.size().min(DOCUMENT_LIMIT));
+    repository.blob(config.digest, &Expected { label: "the target's config", digest: Some(config.digest), size })
 }
